@@ -22,8 +22,11 @@ from gemmlab.errors import Skip
 from gemmlab.measure import inputs
 from gemmlab.measure.verify import judge
 
-# Vectors fit the last shape of each, and tiles fit none.
-SHAPES = {"matmul": [(1, 1, 1), (131, 67, 133), (36, 260, 68)], "add": [(1, 1), (1031, 5), (132, 9)]}
+# Vectors fit the last shape of each, and tiles fit none. The long k is shared out between blocks.
+SHAPES = {
+    "matmul": [(1, 1, 1), (131, 67, 133), (3, 5, 9001), (36, 260, 68)],
+    "add": [(1, 1), (1031, 5), (132, 9)],
+}
 ALIGN = 16
 
 

@@ -1,0 +1,135 @@
+// The two passes of gpu_thin: each block multiplies a tile over its part of k, and then the parts are added.
+//
+// DOWN x ACROSS threads cover the tile, each with ROWS x COLUMNS sums. Where that is not the whole block, the
+// others cover it again, and each such slice of the block takes other depths.
+#include "quads.cuh"
+
+constexpr int TILE_M = DOWN * ROWS, TILE_N = ACROSS * COLUMNS, SLICES = THREADS / (DOWN * ACROSS);
+constexpr int UNROLLED = ROWS * COLUMNS >= 64 ? 2 : 4;
+static_assert(DEPTH % (4 * SLICES) == 0, "every slice must get whole quads of a slab's depths");
+
+// A keeps its layout, so that it can be copied as it is. The padding puts adjacent rows in different banks.
+struct Slab {
+    alignas(Quad) T a[TILE_M][DEPTH + 4];
+    alignas(Quad) T b[DEPTH][TILE_N];
+};
+
+union Shared {
+    Slab slabs[STAGES];
+    T tiles[SLICES][TILE_M][TILE_N];
+};
+
+// Starts a copy to shared memory that passes through no register. What is not `inside` arrives as zeros.
+template <int BYTES> __device__ void copy_async(T* target, const T* source, bool inside)
+{
+    const unsigned to = __cvta_generic_to_shared(target), read = inside ? BYTES : 0;
+    if (BYTES == 16)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(source), "r"(read));
+    else
+        asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(source), "r"(read));
+}
+
+__device__ void close_batch() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+template <int PENDING> __device__ void await_batches()
+{
+    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+}
+
+// Starts to copy the block of a matrix at (top, left), in runs of 4 elements or, if it is not aligned, of 1.
+template <int WIDTH, int RUN, int HEIGHT, int PITCH>
+__device__ void fetch(T (&block)[HEIGHT][PITCH], Matrix<const T> matrix, int top, int left)
+{
+    constexpr int RUNS = WIDTH / RUN, STEP = THREADS / RUNS;
+    static_assert(THREADS % RUNS == 0, "the threads must cover whole rows");
+    const int row = threadIdx.x / RUNS, column = threadIdx.x % RUNS * RUN;
+    const int rows_left = column < matrix.columns - left ? matrix.rows - top - row : 0;
+    const T* source = matrix.data + (size_t(top) + row) * matrix.columns + left + column;
+#pragma unroll
+    for (int i = 0; i < HEIGHT; i += STEP, source += size_t(STEP) * matrix.columns)
+        if (i + STEP <= HEIGHT || row + i < HEIGHT)
+            copy_async<RUN * sizeof(T)>(&block[row + i][column], source, i < rows_left);
+}
+
+// Adds four depths. The thread's rows are DOWN apart, and its quads of columns ACROSS quads apart.
+__device__ void accumulate(Quad (&sums)[ROWS][COLUMNS / 4], const Slab& slab, int depth, int y, int x)
+{
+    Quad a[ROWS];
+#pragma unroll
+    for (int i = 0; i < ROWS; ++i) a[i] = quad(slab.a[y + i * DOWN][depth]);
+#pragma unroll
+    for (int p = 0; p < 4; ++p)
+#pragma unroll
+        for (int j = 0; j < COLUMNS / 4; ++j) {
+            const Quad b = quad(slab.b[depth + p][4 * (x + j * ACROSS)]);
+#pragma unroll
+            for (int i = 0; i < ROWS; ++i)
+#pragma unroll
+                for (int e = 0; e < 4; ++e) sums[i][j].at[e] += a[i].at[p] * b.at[e];
+        }
+}
+
+// `partials` holds an m x n matrix for each part. There are no more parts than slabs.
+extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
+    multiply(int m, int n, int k, int parts, const T* a, const T* b, T* partials)
+{
+    extern __shared__ Shared memory[];
+    Shared& shared = memory[0];
+    const int part = blockIdx.x % parts, tile = blockIdx.x / parts, tiles_across = (n - 1) / TILE_N + 1;
+    const int top = tile / tiles_across * TILE_M, left = tile % tiles_across * TILE_N;
+
+    // Each four threads form a 2 x 2 square, so that pairs of them want the same quad and share one read.
+    const int slice = threadIdx.x / (DOWN * ACROSS), member = threadIdx.x % (DOWN * ACROSS);
+    const int x = member / 2 % ACROSS, y = member / (2 * ACROSS) * 2 + member % 2;
+
+    // The parts take slabs in turn, so that together they read each row of A from left to right.
+    const int slabs = ((k - 1) / DEPTH - part) / parts + 1;
+    const auto request = [&](int number) {
+        if (number < slabs) {
+            Slab& slab = shared.slabs[unsigned(number) % STAGES];
+            const int start = (number * parts + part) * DEPTH;
+            fetch<DEPTH, A_RUN>(slab.a, {a, m, k}, top, start);
+            fetch<TILE_N, B_RUN>(slab.b, {b, k, n}, start, left);
+        }
+        close_batch();
+    };
+
+#pragma unroll 1
+    for (int number = 0; number < STAGES - 1; ++number) request(number);
+    Quad sums[ROWS][COLUMNS / 4] = {};
+#pragma unroll 1
+    for (int number = 0; number < slabs; ++number) {
+        await_batches<STAGES - 2>();
+        __syncthreads();  // This slab has arrived, and the last one's place is free.
+        request(number + STAGES - 1);
+#pragma unroll UNROLLED
+        for (int depth = 0; depth < DEPTH; depth += 4 * SLICES)
+            accumulate(sums, shared.slabs[unsigned(number) % STAGES], depth + 4 * slice, y, x);
+    }
+
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < ROWS; ++i)
+#pragma unroll
+        for (int j = 0; j < COLUMNS / 4; ++j)
+            quad(shared.tiles[slice][y + i * DOWN][4 * (x + j * ACROSS)]) = sums[i][j];
+    __syncthreads();
+#pragma unroll 4
+    for (int place = threadIdx.x; place < TILE_M * TILE_N; place += THREADS) {
+        const int row = place / TILE_N, column = place % TILE_N;
+        T sum = 0;
+        for (int other = 0; other < SLICES; ++other) sum += shared.tiles[other][row][column];
+        if (row < m - top && column < n - left)
+            partials[(size_t(part) * m + top + row) * n + left + column] = sum;
+    }
+}
+
+// In a fixed order, so that every call gives the same bits, as atomic adds would not.
+extern "C" __global__ void add_parts(size_t elements, int parts, const T* __restrict__ partials, T* c)
+{
+    const size_t element = size_t(blockIdx.x) * THREADS + threadIdx.x;
+    if (element >= elements) return;
+    T sum = 0;
+    for (int part = 0; part < parts; ++part, partials += elements) sum += partials[element];
+    c[element] = sum;
+}
