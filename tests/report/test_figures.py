@@ -7,10 +7,14 @@ import matplotlib as mpl
 import pypdf
 import pytest
 from matplotlib.text import Text
+from matplotlib.transforms import Affine2D
 
 from gemmlab.errors import UserError
+from gemmlab.paths import ROOT
+from gemmlab.records.store import load_run
 from gemmlab.report.build import draw
 from gemmlab.report.figures.choice import charts
+from gemmlab.report.figures.lettering import width
 from gemmlab.report.figures.theme import assign_looks, themed
 from gemmlab.report.study import gather, name_machines
 from gemmlab.report.style import Style
@@ -23,6 +27,8 @@ CASES = {
     "swept": ("single", lambda: [synthetic.swept_run()]),
     "hostile": ("single", lambda: [synthetic.hostile_run()]),
     "two": (6.5, synthetic.two_runs),
+    "paper": ("single", lambda: [load_run(ROOT / "results/published/h100")]),
+    "deepbench": ("single", lambda: [load_run(ROOT / "results/published/h100-deepbench")]),
 }
 
 
@@ -40,8 +46,8 @@ def drawings(runs, style):
 
 @functools.cache
 def drawn(case):
-    width, runs = CASES[case]
-    return drawings(runs(), Style(width=width))
+    columns, runs = CASES[case]
+    return drawings(runs(), Style(width=columns))
 
 
 def texts(figure):
@@ -68,6 +74,21 @@ def layout_faults(figure):
     for (first, a), (second, b) in itertools.combinations(level, 2):
         if a.overlaps(b) and first.axes is not second:
             yield f"overlap: {first} and {second}"
+    for ax in figure.axes:
+        points = [
+            point for line in ax.lines if line.get_linestyle() == "None" for point in line.get_xydata()
+        ]
+        for text in ax.texts:
+            if any(covers(text, ax.transData.transform(point)) for point in points):
+                yield f"over a marker: {text}"
+
+
+def covers(text, point):
+    turn = Affine2D().translate(*-Text.get_window_extent(text).get_points().mean(0))
+    along, across = abs(turn.rotate_deg(-text.get_rotation()).transform(point)) / text.figure.dpi
+    radius = mpl.rcParams["lines.markersize"] / 2 / 72
+    length, height = width(text.get_text(), text.get_fontproperties()), text.get_fontsize() / 72
+    return along < length / 2 + radius and across < height / 2 + radius
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -187,6 +208,11 @@ def test_every_figure_names_failures_transfers_and_doubts():
         assert "stream_host" not in text.replace("stream_host(withtransfers)", "")
         assert "doubtfultime" in text
     assert "Throughputwithtransfers(GFLOP/s)" in words(drawn("typical")["streams-sweep"])
+
+
+def test_a_float64_error_is_not_passed_off_as_the_true_one():
+    assert "referenceroundstoo" in words(drawn("paper")["cpu_float64-error"])
+    assert "referenceroundstoo" not in words(drawn("paper")["cpu_float32-error"])
 
 
 def test_axes_are_logarithmic_only_over_decades():

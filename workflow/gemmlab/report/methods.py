@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from gemmlab.records.format import Measurement, Record
 from gemmlab.records.store import Run
-from gemmlab.report.wording import counted, listing
+from gemmlab.report.wording import ROUNDED_REFERENCE, counted, listing
 
 Timed = list[tuple[Record, Measurement]]
 
@@ -80,6 +80,8 @@ def _checks(timed: Timed) -> Iterable[str]:
             f"Every element of a floating-point product had to lie within {limits} u|A||B| of the float64 result, "
             f"where u is the unit roundoff, apart from underflow; the largest error was {max(errors):.3g} u|A||B|."
         )
+        if any(each.dtype == "float64" for each in rounded):
+            yield ROUNDED_REFERENCE
         if any(each.passed_single_terms for each in rounded):
             yield "Where the inputs could hide a loss of precision, a pair with one term in each sum was checked too."
     if exact := [record.operation for record, each in timed if each.error_limit is None]:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable
 
+ROUNDED_REFERENCE = "The reference rounds too, so a float64 error is only the distance from NumPy's product."
+
 Shape = tuple[int, ...]
 
 DOUBT = "†"

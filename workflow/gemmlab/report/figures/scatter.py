@@ -1,5 +1,6 @@
 """Kernels as points: under the machine's roofs, and by error against speed."""
 
+import itertools
 import math
 from typing import Any
 
@@ -10,7 +11,7 @@ from gemmlab.report.figures.canvas import RATES, Canvas, Drawing
 from gemmlab.report.figures.scales import scale
 from gemmlab.report.figures.theme import INK
 from gemmlab.report.study import Study
-from gemmlab.report.wording import full_shape, listing, number, prose
+from gemmlab.report.wording import ROUNDED_REFERENCE, full_shape, listing, number, prose
 
 # The type in which tensor cores do the work of each dtype.
 _ON_TENSOR_CORES = {"float32": "float16", "float64": "float64", "int32": "int8"}
@@ -80,7 +81,11 @@ def error(canvas: Canvas) -> Drawing:
     _name_kernels(canvas, rows)
     canvas.explain("error limit", **_LIMIT)
     shapes = listing(map(full_shape, rows["shape"]))
-    canvas.finish(1.9, len(study.machines) == 1 and f"At {shapes}.")
+    canvas.finish(
+        1.9,
+        len(study.machines) == 1 and f"At {shapes}.",
+        study.info.dtype == "float64" and ROUNDED_REFERENCE,
+    )
     return canvas.drawing(
         "error",
         rows,
@@ -116,8 +121,15 @@ def _roofs(ax: Axes, rows: pd.DataFrame, unit: str, tensor_type: str) -> None:
         offset, edge = ((3, -2), "top") if crowded else ((3, 1), "bottom")
         name = prose(number(peak), unit, kind)
         ax.annotate(name, (left, peak), offset, textcoords="offset points", va=edge, in_layout=False)
-    start, slope = left * (right / left) ** 0.04, math.degrees(math.atan(bandwidth))
+    _name_slope(ax, rows, bandwidth, left, ordinary / bandwidth)
+
+
+def _name_slope(ax: Axes, rows: pd.DataFrame, bandwidth: float, left: float, ridge: float) -> None:
+    """Write the bandwidth along the longest stretch of the slope that has no point on or above it."""
+    intensity = rows["flops_per_byte"]
+    near = intensity[(intensity < ridge) & (rows["gflops"] > 0.8 * intensity * bandwidth)]
+    start, end = max(itertools.pairwise([left, *sorted(near), ridge]), key=lambda ends: ends[1] / ends[0])
+    middle, slope = math.sqrt(start * end), math.degrees(math.atan(bandwidth))
     along: dict[str, Any] = {"rotation": slope, "transform_rotates_text": True, "rotation_mode": "anchor"}
-    ax.text(
-        start, 1.1 * start * bandwidth, f"{number(bandwidth)} GB/s", va="bottom", in_layout=False, **along
-    )
+    name = f"{number(bandwidth)} GB/s"
+    ax.text(middle, 1.1 * middle * bandwidth, name, ha="center", va="bottom", in_layout=False, **along)
