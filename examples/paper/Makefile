@@ -1,4 +1,4 @@
-RUN ?= ../../results/published/h200
+RUN ?= ../../results/published/h100
 GEMMLAB ?= $(firstword $(wildcard ../../.venv/bin/gemmlab) gemmlab)
 LATEX = pdflatex -interaction=nonstopmode -halt-on-error
 

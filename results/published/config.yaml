@@ -1,4 +1,4 @@
-# The first experiment of the `paper` preset, alone. Each run.json has the command that made its run.
+# The config of the run `h200`: the first experiment of the `paper` preset, alone.
 rounds: 5
 
 experiments:
