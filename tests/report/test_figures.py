@@ -9,13 +9,15 @@ import pytest
 from matplotlib.text import Text
 from matplotlib.transforms import Affine2D
 
+from gemmlab.catalog import Catalog
 from gemmlab.errors import UserError
 from gemmlab.paths import ROOT
 from gemmlab.records.store import load_run
 from gemmlab.report.build import draw
 from gemmlab.report.figures.choice import charts
 from gemmlab.report.figures.lettering import width
-from gemmlab.report.figures.theme import assign_looks, themed
+from gemmlab.report.figures.looks import SHIPPED, assign_looks
+from gemmlab.report.figures.theme import themed
 from gemmlab.report.study import gather, name_machines
 from gemmlab.report.style import Style
 from report import synthetic
@@ -75,9 +77,7 @@ def layout_faults(figure):
         if a.overlaps(b) and first.axes is not second:
             yield f"overlap: {first} and {second}"
     for ax in figure.axes:
-        points = [
-            point for line in ax.lines if line.get_linestyle() == "None" for point in line.get_xydata()
-        ]
+        points = [point for line in ax.lines if line.get_linestyle() == "None" for point in line.get_xydata()]
         for text in ax.texts:
             if any(covers(text, ax.transData.transform(point)) for point in points):
                 yield f"over a marker: {text}"
@@ -173,6 +173,17 @@ def test_a_kernel_keeps_its_colour_and_a_marker_of_its_own(case):
             colours |= set(zip(drawing.data["kernel"], bars, strict=True))
     assert len(colours) == len(dict(colours))
     assert len(markers) == len(dict(markers)) == len({marker for _, marker in markers}) > 2
+
+
+def test_a_shipped_kernel_looks_the_same_in_every_report():
+    names = sorted(set().union(*SHIPPED))
+    assert set(names) <= set().union(*Catalog().kernels.values())
+    together = assign_looks([["mine", *names, "yours"]])
+    assert len({(look.marker, look.fill) for look in together.values()}) == len(names) + 2
+    for name in names:
+        assert assign_looks([["mine", name]])[name] == together[name], name
+    for company in SHIPPED:
+        assert len({together[name].colour for name in company}) == len(company), company
 
 
 @pytest.mark.parametrize("name", ["ladder-throughput", "ladder-roofline", "streams-sweep"])

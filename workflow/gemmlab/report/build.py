@@ -9,7 +9,8 @@ from gemmlab.records.table import write_csv
 from gemmlab.report import tables
 from gemmlab.report.figures.canvas import Canvas, Drawing
 from gemmlab.report.figures.choice import charts
-from gemmlab.report.figures.theme import Look, assign_looks, themed
+from gemmlab.report.figures.looks import Look, assign_looks
+from gemmlab.report.figures.theme import themed
 from gemmlab.report.page import Picture, Section, render_page
 from gemmlab.report.study import Study, gather, name_machines
 from gemmlab.report.style import Style

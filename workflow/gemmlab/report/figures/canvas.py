@@ -18,7 +18,8 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from gemmlab.report.figures.lettering import font, rewrap, separate_names, thin_labels, width, wrap
-from gemmlab.report.figures.theme import INK, Look
+from gemmlab.report.figures.looks import Look
+from gemmlab.report.figures.theme import INK
 from gemmlab.report.study import Study
 from gemmlab.report.wording import full_shape, listing, prose
 

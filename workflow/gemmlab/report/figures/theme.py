@@ -1,12 +1,9 @@
-"""Matplotlib's settings, and each kernel's colour and marker."""
+"""Matplotlib's settings."""
 
-import itertools
 import sys
 import warnings
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +16,7 @@ from gemmlab.errors import UserError
 INK = "0.15"
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, less the yellow that vanishes on paper.
-_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#404040"]
-# The marker alone identifies a kernel, so that a figure survives greyscale.
-_MARKERS = [(shape, fill) for fill in ("full", "none", "left", "top") for shape in "os^Dv*P<X>pd"]
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#404040"]
 
 _DEFAULTS = {
     "font.size": 7,  # the other sizes follow it
@@ -31,7 +26,7 @@ _DEFAULTS = {
     **dict.fromkeys(["xtick.major.size", "ytick.major.size", "xtick.major.pad", "ytick.major.pad"], 2.5),
     **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon"], False),
     "font.family": "DejaVu Sans",  # comes with Matplotlib, so every machine draws the same
-    "axes.prop_cycle": rcsetup.cycler(color=_COLOURS),
+    "axes.prop_cycle": rcsetup.cycler(color=COLOURS),
     "axes.titlelocation": "left",
     "grid.color": "0.9",
     "hatch.linewidth": 0.4,
@@ -57,27 +52,6 @@ _FIXED = {
 }
 
 
-@dataclass(frozen=True)
-class Look:
-    colour: Any
-    marker: str
-    fill: str
-
-    @property
-    def marks(self) -> dict[str, Any]:
-        """The arguments with which `plot` draws it."""
-        size = mpl.rcParams["lines.markersize"] * {"*": 1.5, "D": 0.85, "s": 0.9, "o": 1}.get(
-            self.marker, 1.15
-        )
-        face = {"markerfacecolor": "white"} if self.fill == "none" else {"fillstyle": self.fill}
-        return {
-            "color": self.colour,
-            "marker": self.marker,
-            "markersize": size,
-            "markerfacecoloralt": "white",
-        } | face
-
-
 @contextmanager
 def themed(style_file: Path | None) -> Iterator[None]:
     """Our settings under the user's style file, untouched by any `matplotlibrc`."""
@@ -97,17 +71,3 @@ def themed(style_file: Path | None) -> Iterator[None]:
     for warning in caught:
         if "missing from font" not in str(warning.message):
             warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
-
-
-def assign_looks(experiments: Sequence[Sequence[str]]) -> dict[str, Look]:
-    """A look for each kernel of a report: its own marker, and the colour that its neighbours use least."""
-    colours = mpl.rcParams["axes.prop_cycle"].by_key().get("color", _COLOURS)
-    kernels = dict.fromkeys(itertools.chain.from_iterable(experiments))
-    looks: dict[str, Look] = {}
-    for kernel, (marker, fill) in zip(kernels, itertools.cycle(_MARKERS)):
-        clashes = dict.fromkeys(colours, 0.0)
-        for neighbours in (each for each in experiments if kernel in each):
-            for colour, count in Counter(looks[each].colour for each in neighbours if each in looks).items():
-                clashes[colour] += count / len(neighbours) ** 2  # a clash among few stands out more
-        looks[kernel] = Look(min(colours, key=clashes.__getitem__), marker, fill)
-    return looks

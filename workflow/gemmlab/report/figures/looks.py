@@ -1,0 +1,71 @@
+"""Each kernel's colour and marker."""
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib as mpl
+
+from gemmlab.report.figures.theme import COLOURS
+
+# The marker alone identifies a kernel, so that a figure survives greyscale.
+_MARKERS = [(shape, fill) for fill in ("full", "none", "left", "top") for shape in "os^Dv*P<>pXd"]
+
+# The shipped kernels, in their usual company. Taking their looks from here, and not from a run, keeps those the
+# same in every report. A kernel that is not listed gets its look from the report that it is in.
+SHIPPED = [
+    ["gpu_cublas", "gpu_split", "gpu_warptiled", "gpu_registers", "gpu_thin", "gpu_tiled", "gpu_naive"],
+    ["cpu_numpy", "omp_packed"],
+    ["gpu_cupy", "gpu_limbs", "gpu_registers", "gpu_tiled", "cpu_numpy", "omp_packed"],
+    ["gpu_cupy", "gpu_vectorized", "gpu_naive", "cpu_numpy", "omp_naive", "cpu_naive"],
+    ["cpu_numpy", "omp_packed", "omp_naive", "cpu_naive", "omp_transposed", "cpu_transposed"],
+    ["stream_serial", "stream_split", "stream_pipelined", "stream_buffered"],
+    ["gpu_cublas", "gpu_naive", "gpu_tiled", "gpu_padded", "gpu_tiled_transposed"],
+    ["gpu_cublas", "gpu_naive", "gpu_tiled", "gpu_uncoalesced", "gpu_transposed"],
+]
+
+
+@dataclass(frozen=True)
+class Look:
+    colour: Any
+    marker: str
+    fill: str
+
+    @property
+    def marks(self) -> dict[str, Any]:
+        """The arguments with which `plot` draws it."""
+        size = mpl.rcParams["lines.markersize"] * {"*": 1.5, "D": 0.85, "s": 0.9, "o": 1}.get(
+            self.marker, 1.15
+        )
+        face = {"markerfacecolor": "white"} if self.fill == "none" else {"fillstyle": self.fill}
+        return {
+            "color": self.colour,
+            "marker": self.marker,
+            "markersize": size,
+            "markerfacecoloralt": "white",
+        } | face
+
+
+def assign_looks(experiments: Sequence[Sequence[str]]) -> dict[str, Look]:
+    """A look for each kernel of a report, given the kernels of each of its experiments."""
+    present = set(itertools.chain.from_iterable(experiments))
+    shipped = {kernel: look for kernel, look in _extended({}, SHIPPED).items() if kernel in present}
+    return _extended(shipped, experiments)
+
+
+def _extended(known: dict[str, Look], experiments: Sequence[Sequence[str]]) -> dict[str, Look]:
+    """Each further kernel gets a marker of its own, and the colour that its neighbours use least."""
+    colours = mpl.rcParams["axes.prop_cycle"].by_key().get("color", COLOURS)
+    looks, taken = dict(known), {(look.marker, look.fill) for look in known.values()}
+    markers = itertools.cycle(marker for marker in _MARKERS if marker not in taken)
+    for kernel in itertools.chain.from_iterable(experiments):
+        if kernel in looks:
+            continue
+        clashes = dict.fromkeys(colours, 0.0)
+        for neighbours in (each for each in experiments if kernel in each):
+            for colour, count in Counter(looks[each].colour for each in neighbours if each in looks).items():
+                clashes[colour] += count / len(neighbours) ** 2  # a clash among few stands out more
+        looks[kernel] = Look(min(colours, key=clashes.__getitem__), *next(markers))
+    return looks
