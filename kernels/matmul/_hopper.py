@@ -1,42 +1,17 @@
-"""The host's side of packing.cuh and pipeline.cuh: tiling, padding and launches."""
+"""The host's side of packing.cuh and pipeline.cuh: tiling and padding."""
 
 from dataclasses import dataclass
-from functools import partial
 
-import cupy
 import numpy as np
+from _launch import ceil_div, multiprocessors
 
-from gemmlab.kernel import Array, Call
+from gemmlab.kernel import Array
 
 TILE_M = 128
 LINE_BYTES = 128
 WARP = 32
 PIPELINE_THREADS = 3 * 128
 PIPELINE_BYTES = 7 * 32768 + 2048  # the ring, its barriers, and room to align it
-
-
-def ceil_div(count: int, size: int) -> int:
-    return -(-count // size)
-
-
-def multiprocessors() -> int:
-    return int(cupy.cuda.Device().attributes["MultiProcessorCount"])
-
-
-def launcher(
-    kernel: cupy.RawKernel, arguments: tuple[Array, ...], *, blocks: int, threads: int, shared_bytes: int = 0
-) -> Call:
-    """A callable that launches the kernel on the current stream, and keeps its arguments alive."""
-    kernel.max_dynamic_shared_size_bytes = shared_bytes
-    return partial(kernel, (blocks,), (threads,), arguments, shared_mem=shared_bytes)
-
-
-def in_order(*launches: Call) -> Call:
-    def launch_all() -> None:
-        for launch in launches:
-            launch()
-
-    return launch_all
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,12 @@ so that one set of sums serves all ten and the tile can be as large as the regis
 # compute_capability = "==9.0"
 # tensor_cores = true
 # params = {CLUSTER = 0}
-# uses = ["_hopper.py", "hopper/limbs.cuh"]
+# uses = ["_hopper.py", "_launch.py", "hopper/limbs.cuh"]
 # ///
 
-import _hopper
 import cupy
-from _hopper import LINE_BYTES, PIPELINE_BYTES, PIPELINE_THREADS, WARP, ceil_div, launcher
+from _hopper import LINE_BYTES, PIPELINE_BYTES, PIPELINE_THREADS, WARP, choose_tiling
+from _launch import ceil_div, in_order, launcher
 
 from gemmlab.kernel import Array, Call, compile
 
@@ -32,7 +32,7 @@ SLOT_K = 256  # two bricks
 def prepare(a: Array, b: Array, c: Array, CLUSTER: int) -> Call:
     """A CLUSTER (1 or 2) of 0 is chosen to suit the shape."""
     (m, k), n = a.shape, b.shape[1]
-    tiling = _hopper.choose_tiling(m, n, TILE_N, CLUSTER)
+    tiling = choose_tiling(m, n, TILE_N, CLUSTER)
     plane = 2 * ceil_div(k, SLOT_K)
     shape = tiling.shape(k, LIMBS * plane)
     packed = cupy.empty(tiling.lines * LIMBS * plane * LINE_BYTES, cupy.uint8)
@@ -51,4 +51,4 @@ def prepare(a: Array, b: Array, c: Array, CLUSTER: int) -> Call:
         threads=PIPELINE_THREADS,
         shared_bytes=PIPELINE_BYTES,
     )
-    return _hopper.in_order(pack, multiply)
+    return in_order(pack, multiply)

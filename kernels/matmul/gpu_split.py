@@ -17,12 +17,12 @@ could have changed, or that is not finite. The third recomputes the marked eleme
 # compute_capability = "==9.0"
 # tensor_cores = true
 # params = {TILE_N = 0, CLUSTER = 0}
-# uses = ["_hopper.py", "hopper/split_pack.cuh", "hopper/split_multiply.cuh", "hopper/split_repair.cuh"]
+# uses = ["_hopper.py", "_launch.py", "hopper/split_pack.cuh", "hopper/split_multiply.cuh", "hopper/split_repair.cuh"]
 # ///
 
-import _hopper
 import cupy
-from _hopper import LINE_BYTES, PIPELINE_BYTES, PIPELINE_THREADS, WARP, ceil_div, launcher
+from _hopper import LINE_BYTES, PIPELINE_BYTES, PIPELINE_THREADS, WARP, choose_tiling
+from _launch import ceil_div, in_order, launcher, multiprocessors
 
 from gemmlab.kernel import Array, Call, compile
 
@@ -36,7 +36,7 @@ REPAIR_THREADS = 256
 def prepare(a: Array, b: Array, c: Array, TILE_N: int, CLUSTER: int) -> Call:
     """A TILE_N (128 or 256) or CLUSTER (1 or 2) of 0 is chosen to suit the shape."""
     (m, k), n = a.shape, b.shape[1]
-    tiling = _hopper.choose_tiling(m, n, TILE_N, CLUSTER)
+    tiling = choose_tiling(m, n, TILE_N, CLUSTER)
     depth = 2 * ceil_div(k, SLOT_K)
     shape = tiling.shape(k, depth)
     # A warp for each brick of a line, if the cluster has that many.
@@ -66,7 +66,7 @@ def prepare(a: Array, b: Array, c: Array, TILE_N: int, CLUSTER: int) -> Call:
     repair = launcher(
         compile("hopper/split_repair.cuh").get_function("repair"),
         (shape, a, b, c, repair_count, repairs),
-        blocks=2 * _hopper.multiprocessors(),
+        blocks=2 * multiprocessors(),
         threads=REPAIR_THREADS,
     )
-    return _hopper.in_order(pack, multiply, repair)
+    return in_order(pack, multiply, repair)

@@ -15,7 +15,7 @@ busy, each block has several slabs of k on their way at once.
 # dtypes = ["float32", "int32"]
 # compute_capability = ">=8.0"
 # params = {TILE_M = 0, TILE_N = 0, PARTS = 0}
-# uses = ["thin.cuh"]
+# uses = ["_launch.py", "thin.cuh"]
 # ///
 
 from dataclasses import dataclass
@@ -23,6 +23,7 @@ from itertools import product
 
 import cupy
 import numpy as np
+from _launch import ceil_div, in_order, launcher, multiprocessors
 
 from gemmlab.kernel import Array, Call, Skip, compile
 
@@ -31,10 +32,6 @@ DEPTH = 64  # of a slab
 SIDES = (4, 8, 16, 32, 64)  # of a tile
 WORD = 4
 RESIDENT, SHARED_BYTES = 3, 74_000  # so many blocks of this size fit on one of Hopper's multiprocessors
-
-
-def ceil_div(count: int, size: int) -> int:
-    return -(-count // size)
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ class Tile:
 
 def choose(m: int, n: int, k: int, height: int, width: int, parts: int) -> tuple[Tile, int]:
     """The cheapest tile and number of parts. A `height`, `width` or `parts` of 0 leaves that choice open."""
-    multiprocessors, slabs = cupy.cuda.Device().attributes["MultiProcessorCount"], ceil_div(k, DEPTH)
+    at_once, slabs = multiprocessors(), ceil_div(k, DEPTH)
 
     def cycles(choice: tuple[Tile, int]) -> float:
         """Those of the busiest multiprocessor, and of the second pass. The factors are fitted to an H100."""
@@ -73,12 +70,12 @@ def choose(m: int, n: int, k: int, height: int, width: int, parts: int) -> tuple
         height, width = tile.size
         block = 1500 + ceil_div(slabs, parts) * DEPTH * (height * width / 128 + (height + width) / 20)
         second_pass = 4000 + parts * m * n / 200 if parts > 1 else 0
-        return ceil_div(tile.count(m, n) * parts, multiprocessors) * block + second_pass
+        return ceil_div(tile.count(m, n) * parts, at_once) * block + second_pass
 
     choices = []
     for sides in product([height] if height else SIDES, [width] if width else SIDES):
         tile = Tile.fitting(m, *sides)
-        filling = [max(1, turns * multiprocessors // tile.count(m, n)) for turns in range(7)]
+        filling = [max(1, turns * at_once // tile.count(m, n)) for turns in range(7)]
         choices += [(tile, min(count, slabs)) for count in ([parts] if parts else filling)]
     return min(choices, key=cycles)
 
@@ -112,16 +109,18 @@ def prepare(a: Array, b: Array, c: Array, TILE_M: int, TILE_N: int, PARTS: int) 
         A_RUN=run_length(a),
         B_RUN=run_length(b),
     )
-    multiply, add_parts = module.get_function("multiply"), module.get_function("add_parts")
-    multiply.max_dynamic_shared_size_bytes = shared_bytes
     partials = cupy.empty((parts, m, n), c.dtype) if parts > 1 else c
-    to_multiply = (*map(np.int32, (m, n, k, parts)), a, b, partials)
-    to_add = (np.uint64(m * n), np.int32(parts), partials, c)
-    blocks = tile.count(m, n) * parts
-
-    def call() -> None:
-        multiply((blocks,), (THREADS,), to_multiply, shared_mem=shared_bytes)
-        if parts > 1:
-            add_parts((ceil_div(m * n, THREADS),), (THREADS,), to_add)
-
-    return call
+    multiply = launcher(
+        module.get_function("multiply"),
+        (*map(np.int32, (m, n, k, parts)), a, b, partials),
+        blocks=tile.count(m, n) * parts,
+        threads=THREADS,
+        shared_bytes=shared_bytes,
+    )
+    add_parts = launcher(
+        module.get_function("add_parts"),
+        (np.uint64(m * n), np.int32(parts), partials, c),
+        blocks=ceil_div(m * n, THREADS),
+        threads=THREADS,
+    )
+    return in_order(multiply, add_parts) if parts > 1 else multiply
