@@ -11,5 +11,5 @@ experiments:
       - {m: *tokens, n: 4096, k: 4096} # attention's output
       - {m: *tokens, n: 28672, k: 4096} # gate and up
       - {m: *tokens, n: 4096, k: 14336} # down
-    kernels: [gpu_cublas, gpu_mma, gpu_wgmma]
+    kernels: [gpu_cublas, gpu_auto, gpu_mma, gpu_wgmma]
     baseline: gpu_cublas

@@ -49,14 +49,21 @@ def test_auto_has_no_caveat(builder, shape):
     assert_no_caveat(builder("matmul", "gpu_auto", "float32"), shape)
 
 
+@pytest.mark.parametrize("shape", [(1, 520, 4104), (70, 99, 9001), (1409, 2051, 131)], ids=str)
+def test_auto_has_no_caveat_in_16_bits(builder, shape):
+    assert_no_caveat(builder("matmul", "gpu_auto", "bfloat16"), shape)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16:float32"])
 @pytest.mark.parametrize("capability", ["7.5", "8.0"])
 @pytest.mark.parametrize("shape", [(70, 99, 9001), (37, 53, 29), (1409, 1541, 67)], ids=str)
-def test_auto_has_no_caveat_with_the_kernels_of_older_gpus(builder, monkeypatch, shape, capability):
+def test_auto_has_no_caveat_with_the_kernels_of_older_gpus(builder, monkeypatch, shape, capability, dtype):
     unfit_gpu = Kernel.unfit_gpu
     monkeypatch.setattr(
         Kernel, "unfit_gpu", lambda kernel, real: unfit_gpu(kernel, capability) or unfit_gpu(kernel, real)
     )
-    assert_no_caveat(builder("matmul", "gpu_auto", "float32"), shape)
+    assert_no_caveat(builder("matmul", "gpu_auto", dtype), shape)
+    assert_right(builder("matmul", "gpu_auto", dtype), shape, "both")
 
 
 @pytest.mark.parametrize(("height", "width", "parts", "cluster", "shape"), FUSED_PLANS, ids=str)

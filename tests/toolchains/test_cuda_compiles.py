@@ -1,6 +1,7 @@
 """Every CUDA source compiles, without a GPU, with the NVRTC that is installed: CUDA 12's under `make test`."""
 
 import functools
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,7 @@ def builds(tmp_path_factory):
         kernel = read_kernel(path)
         builder = inspector(kernel, tmp_path_factory.mktemp("build"), dtype, capability)
         problems = [problem(kernel.header.operation, shape, dtype) for shape in SHAPES]
+        problems.append(replace(problems[0], transpose=kernel.header.transposes[-1]))
         return [each for one in problems for each in builder.inspect(one, kernel.header.params)]
 
     return of

@@ -1,18 +1,18 @@
 """The host's side of boxes.cuh and align.cuh: matrices, as the copy engine needs them."""
 
-import ctypes
-
 import cupy
 import numpy as np
+from _arguments import TensorMap
 from _hopper import LINE_BYTES
-from _launch import ceil_div, launcher
-from cuda.bindings import driver
+from _launch import Launch, ceil_div
 
 from gemmlab.kernel import Array, Call, compile
 
 ALIGNMENT = 16
 ALIGN_THREADS = 256
-TENSOR_MAP = np.dtype([("opaque", np.uint8, 128)])
+BOX = 64  # lines, and values of k
+# Up to this many lines in one operand, all the tiles that need a box of the other run at about the same time.
+FEW_LINES = 512
 
 
 def is_aligned(matrix: Array) -> bool:
@@ -29,9 +29,9 @@ def aligned(matrix: Array) -> tuple[Array, list[Call]]:
     height, width = matrix.shape
     # On whole cache lines, a row of a box is one read and not two.
     pitch = ceil_div(width * matrix.itemsize, LINE_BYTES) * LINE_BYTES
-    copy = cupy.empty((height, pitch // matrix.itemsize), np.uint16)[:, :width]
+    copy = cupy.empty((height, pitch // matrix.itemsize), matrix.dtype)[:, :width]
     sizes = height, width, *(stride // matrix.itemsize for stride in matrix.strides), pitch // ALIGNMENT
-    fill = launcher(
+    fill = Launch(
         compile("hopper/align.cuh").get_function("align"),
         (*map(np.int64, sizes), matrix, copy),
         blocks=ceil_div(height * pitch // ALIGNMENT, ALIGN_THREADS),
@@ -40,21 +40,18 @@ def aligned(matrix: Array) -> tuple[Array, list[Call]]:
     return copy, [fill]
 
 
-def tensor_map(matrix: Array, box_rows: int) -> Array:
+def is_across(lines: Array) -> bool:
+    """For A, or B's transpose: whether its memory runs across those lines, and not along k."""
+    return bool(lines.strides[1] != lines.itemsize)
+
+
+def operand(lines: Array) -> tuple[Array, bool, list[Call]]:
+    """The stored matrix, `is_across`, and any aligning launch."""
+    stored, copying = aligned(lines.T if is_across(lines) else lines)
+    return stored, is_across(lines), copying
+
+
+def tensor_map(matrix: Array, box_rows: int) -> list[TensorMap]:
     """The kernels' `TensorMap` argument, for an aligned matrix."""
-    status, encoded = driver.cuTensorMapEncodeTiled(
-        getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * matrix.itemsize}"),
-        matrix.ndim,
-        matrix.data.ptr,
-        [driver.cuuint64_t(size) for size in reversed(matrix.shape)],
-        [driver.cuuint64_t(matrix.strides[0])],
-        [driver.cuuint32_t(size) for size in (LINE_BYTES // matrix.itemsize, box_rows)],
-        [driver.cuuint32_t(1)] * matrix.ndim,  # every element of the box
-        driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-        driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
-        driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-        driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,  # zeros
-    )
-    if status != driver.CUresult.CUDA_SUCCESS:
-        raise RuntimeError(f"CUDA failed to make a tensor map: {status.name}")
-    return np.frombuffer(ctypes.string_at(encoded.getPtr(), TENSOR_MAP.itemsize), TENSOR_MAP).copy()
+    box = box_rows, LINE_BYTES // matrix.itemsize
+    return [TensorMap(matrix.data.ptr, matrix.itemsize, matrix.shape, matrix.strides[0], box, swizzled=True)]

@@ -1,10 +1,10 @@
 """Size and queue the launches of a kernel that has several passes."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import cupy
-import numpy as np
+from _arguments import Arguments, check
 from cuda.bindings import driver
 
 from gemmlab.kernel import Array, Call
@@ -22,23 +22,16 @@ def is_hopper_or_newer() -> bool:
     return int(cupy.cuda.Device().compute_capability) >= 90
 
 
-def launcher(
-    kernel: cupy.RawKernel, arguments: tuple[Array, ...], *, blocks: int, threads: int, shared_bytes: int = 0
-) -> Call:
-    """A callable that launches the kernel on the current stream, and keeps its arguments alive."""
-    kernel.max_dynamic_shared_size_bytes = shared_bytes
-    return partial(kernel, (blocks,), (threads,), arguments, shared_mem=shared_bytes)
-
-
 @dataclass(frozen=True)
 class Launch:
-    """A launch that CuPy cannot make: in clusters of any size, or set up while the pass before still runs.
+    """Unlike CuPy's, it may be in clusters of any size, or set up while the pass before still runs.
 
     Both need Hopper or newer. A kernel that is launched with `overlap` must call overlap.cuh's `await_last_pass`.
+    The driver is first needed at a call, so `gemmlab inspect` does without it.
     """
 
     kernel: cupy.RawKernel
-    arguments: tuple[Array, ...]
+    values: tuple[Array, ...]
     blocks: int
     threads: int
     shared_bytes: int = 0
@@ -48,7 +41,24 @@ class Launch:
     def __post_init__(self) -> None:
         self.kernel.max_dynamic_shared_size_bytes = self.shared_bytes
 
-    def configuration(self) -> driver.CUlaunchConfig:
+    def __call__(self) -> None:
+        self.enqueue(cupy.cuda.get_current_stream().ptr)
+
+    def enqueue(self, stream: int) -> None:
+        self._configuration.hStream = stream
+        (status,) = driver.cuLaunchKernelEx(self._configuration, self._function, self.arguments.address, 0)
+        check(status, "launch a kernel")
+
+    @cached_property
+    def arguments(self) -> Arguments:
+        return Arguments(self.values)
+
+    @cached_property
+    def _function(self) -> driver.CUfunction:
+        return driver.CUfunction(self.kernel.kernel.ptr)
+
+    @cached_property
+    def _configuration(self) -> driver.CUlaunchConfig:
         names, attributes = driver.CUlaunchAttributeID, []
         if self.cluster > 1:
             attributes.append(attribute := driver.CUlaunchAttribute())
@@ -63,30 +73,15 @@ class Launch:
         config.gridDimX, config.gridDimY, config.gridDimZ = self.blocks, 1, 1
         config.blockDimX, config.blockDimY, config.blockDimZ = self.threads, 1, 1
         config.sharedMemBytes, config.attrs, config.numAttrs = self.shared_bytes, attributes, len(attributes)
-        config.hStream = cupy.cuda.get_current_stream().ptr
         return config
 
-    @cached_property
-    def _values(self) -> list[Array]:
-        return [
-            np.array(each.data.ptr, np.uint64) if isinstance(each, cupy.ndarray) else np.asarray(each)
-            for each in self.arguments
-        ]
 
-    @cached_property
-    def _addresses(self) -> Array:
-        return np.array([value.ctypes.data for value in self._values], np.uint64)
+class Passes:
+    """Calls that are made one after the other."""
+
+    def __init__(self, *calls: Call) -> None:
+        self.steps: list[Call] = [step for call in calls for step in getattr(call, "steps", [call])]
 
     def __call__(self) -> None:
-        function, arguments = self.kernel.kernel.ptr, self._addresses.ctypes.data
-        (status,) = driver.cuLaunchKernelEx(self.configuration(), function, arguments, 0)
-        if status != driver.CUresult.CUDA_SUCCESS:
-            raise RuntimeError(f"CUDA failed to launch {self.kernel.name}: {status.name}")
-
-
-def in_order(*launches: Call) -> Call:
-    def launch_all() -> None:
-        for launch in launches:
-            launch()
-
-    return launch_all
+        for step in self.steps:
+            step()

@@ -7,16 +7,16 @@
 constexpr int ELEMENTS = THREADS / SLICES;  // of one block
 constexpr int AHEAD = 8;                    // loads that a thread has in flight
 
-extern "C" __global__ void add_parts(size_t elements, int parts, const T* partials, T* c) {
-    __shared__ T of_slice[SLICES][ELEMENTS];
+extern "C" __global__ void add_parts(size_t elements, int parts, const PART* partials, WHOLE* c) {
+    __shared__ PART of_slice[SLICES][ELEMENTS];
     const int slice = threadIdx.x / ELEMENTS, place = threadIdx.x % ELEMENTS;
     const size_t element = size_t(blockIdx.x) * ELEMENTS + place;
     await_last_pass();
 
-    T sum = 0;
+    PART sum = 0;
 #pragma unroll 1
     for (int first = slice; first < parts && element < elements; first += AHEAD * SLICES) {
-        T loaded[AHEAD];
+        PART loaded[AHEAD];
 #pragma unroll
         for (int i = 0, part = first; i < AHEAD; i++, part += SLICES)
             loaded[i] = part < parts ? partials[part * elements + element] : 0;
@@ -29,5 +29,5 @@ extern "C" __global__ void add_parts(size_t elements, int parts, const T* partia
     }
     if (slice > 0 || element >= elements) return;
     for (int other = 1; other < SLICES; other++) sum += of_slice[other][place];
-    c[element] = sum;
+    c[element] = WHOLE(sum);
 }

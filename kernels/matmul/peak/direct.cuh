@@ -14,14 +14,15 @@ constexpr int LEFT_OVER = SLICES / IN_WARP;
 
 // Reads a run if it is `inside`, and leaves `to` alone if not. As C++ this would be a branch, and the compiler
 // would wait for each load before the next. What is read ONCE is marked to leave the cache first.
-template <int RUN, bool ONCE> __device__ void load(float* to, const float* from, bool inside) {
+template <int RUN, bool ONCE> __device__ void load(float* to, const T* from, bool inside) {
 #define LOAD_1(hint) \
     asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p ld.global" hint ".nc.f32 %0, [%1]; }" \
                  : "+f"(to[0]) : "l"(from), "r"(int(inside)))
 #define LOAD_4(hint) \
     asm volatile("{ .reg .pred p; setp.ne.b32 p, %5, 0; @p ld.global" hint ".nc.v4.f32 {%0, %1, %2, %3}, [%4]; }" \
                  : "+f"(to[0]), "+f"(to[1]), "+f"(to[2]), "+f"(to[3]) : "l"(from), "r"(int(inside)))
-    if constexpr (RUN == 1 && ONCE) LOAD_1(".cs");
+    if constexpr (sizeof(T) == 2) *to = inside ? float(*from) : *to;
+    else if constexpr (RUN == 1 && ONCE) LOAD_1(".cs");
     else if constexpr (RUN == 1) LOAD_1("");
     else if constexpr (ONCE) LOAD_4(".cs");
     else LOAD_4("");
@@ -29,7 +30,7 @@ template <int RUN, bool ONCE> __device__ void load(float* to, const float* from,
 
 // `partials` holds an m x n matrix for each part.
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
-    multiply(int m, int n, int k, int parts, const T* a, const T* b, T* partials) {
+    multiply(int m, int n, int k, int parts, const T* a, const T* b, PART* partials) {
     admit_next_pass();
     if (WHOLE_ROWS) n = COLUMNS;  // as it is, but now the compiler knows
     const unsigned part = blockIdx.x % parts, tile = blockIdx.x / parts, tiles_across = (n - 1) / TILE_N + 1;
@@ -40,7 +41,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
 
     // A row or column beyond the edge is replaced by the last. That only spoils sums which are never stored.
     int depth = part * DEPTH + slice * A_RUN;
-    const float *rows[ROWS], *columns[COLUMNS];
+    const T *rows[ROWS], *columns[COLUMNS];
 #pragma unroll
     for (int i = 0; i < ROWS; i++) rows[i] = a + size_t(top + min(row_of(i), m - top - 1)) * k + depth;
 #pragma unroll
@@ -82,9 +83,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
 #pragma unroll
             for (int j = 0; j < COLUMNS; j++) sums[i][j] += __shfl_xor_sync(~0u, sums[i][j], distance * ACROSS);
 
-    T* corner = partials + (size_t(part) * m + top) * n + left;
-    const auto store = [&](int row, int column, T sum) {
-        if (row < m - top && column < n - left) corner[size_t(row) * n + column] = sum;
+    PART* corner = partials + (size_t(part) * m + top) * n + left;
+    const auto store = [&](int row, int column, float sum) {
+        if (row < m - top && column < n - left) corner[size_t(row) * n + column] = PART(sum);
     };
     if (SLICES == 1 && B_RUN == 4 && !WHOLE_ROWS) {  // C is aligned as B is, so it is written in runs too
 #pragma unroll
@@ -93,23 +94,23 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
             for (int j = 0; j < COLUMNS; j += 4)
                 if (const float* run = &sums[i][j]; row_of(i) < m - top && column_of(j) < n - left)
                     *reinterpret_cast<float4*>(corner + size_t(row_of(i)) * n + column_of(j)) = {run[0], run[1], run[2], run[3]};
-        return;
-    }
-    __shared__ T left_over[LEFT_OVER][LEFT_OVER > 1 ? TILE_M * TILE_N : 1];
+    } else {
+        __shared__ float left_over[LEFT_OVER][LEFT_OVER > 1 ? TILE_M * TILE_N : 1];
 #pragma unroll
-    for (int i = 0; i < ROWS; i++)
+        for (int i = 0; i < ROWS; i++)
 #pragma unroll
-        for (int j = 0; j < COLUMNS; j++) {
-            if (slice % IN_WARP > 0) continue;
-            if (LEFT_OVER == 1) store(row_of(i), column_of(j), sums[i][j]);
-            else left_over[slice / IN_WARP][row_of(i) * TILE_N + column_of(j)] = sums[i][j];
+            for (int j = 0; j < COLUMNS; j++) {
+                if (slice % IN_WARP > 0) continue;
+                if (LEFT_OVER == 1) store(row_of(i), column_of(j), sums[i][j]);
+                else left_over[slice / IN_WARP][row_of(i) * TILE_N + column_of(j)] = sums[i][j];
+            }
+        if (LEFT_OVER == 1) return;
+        __syncthreads();
+        for (int place = threadIdx.x; place < TILE_M * TILE_N; place += THREADS) {
+            float sum = 0;
+#pragma unroll
+            for (int other = 0; other < LEFT_OVER; other++) sum += left_over[other][place];
+            store(place / TILE_N, place % TILE_N, sum);
         }
-    if (LEFT_OVER == 1) return;
-    __syncthreads();
-    for (int place = threadIdx.x; place < TILE_M * TILE_N; place += THREADS) {
-        T sum = 0;
-#pragma unroll
-        for (int other = 0; other < LEFT_OVER; other++) sum += left_over[other][place];
-        store(place / TILE_N, place % TILE_N, sum);
     }
 }

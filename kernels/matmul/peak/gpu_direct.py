@@ -7,12 +7,14 @@ threads are arranged so that a warp's loads and stores are adjacent in the matri
 
 What is read only once is marked to leave the L2 cache first. It then replaces itself there, and not lines that
 would have to be written back to memory.
+
+It takes 16-bit floats too, an element at a time, for the GPUs that have no better kernel for them.
 """
 
 # /// kernel
 # operation = "matmul"
 # device = "gpu"
-# dtypes = ["float32"]
+# dtypes = ["float32", "bfloat16", "float16", "bfloat16:float32", "float16:float32"]
 # params = {PARTS = 0}
 # uses = ["_launch.py", "_parts.py", "direct.cuh", "add_parts.cuh"]
 # ///
@@ -22,7 +24,7 @@ from math import ceil
 
 import numpy as np
 from _launch import Launch, ceil_div, multiprocessors
-from _parts import in_parts
+from _parts import in_parts, type_of_parts
 
 from gemmlab.kernel import Array, Call, Skip, compile
 
@@ -102,7 +104,7 @@ def choose_parts(layout: Layout, m: int, n: int, k: int) -> int:
 
 
 def in_quads(matrix: Array) -> bool:
-    return bool(matrix.shape[1] % 4 == 0 and matrix.data.ptr % 16 == 0)
+    return bool(matrix.itemsize == 4 and matrix.shape[1] % 4 == 0 and matrix.data.ptr % 16 == 0)
 
 
 def launch(layout: Layout, parts: int, a: Array, b: Array, c: Array) -> Call:
@@ -111,7 +113,7 @@ def launch(layout: Layout, parts: int, a: Array, b: Array, c: Array) -> Call:
     whole_rows = layout.across == 1 and layout.columns == n
     a_run = 4 if in_quads(a) and layout.ahead % 4 == 0 and (whole_rows or layout.slices == 1) else 1
     if whole_rows:
-        b_run = 4 if b.data.ptr % 16 == 0 and a_run * n % 4 == 0 else 1
+        b_run = 4 if b.itemsize == 4 and b.data.ptr % 16 == 0 and a_run * n % 4 == 0 else 1
     else:
         b_run = 4 if in_quads(b) and in_quads(c) and layout.columns % 4 == 0 else 1
     multiply = compile(
@@ -127,6 +129,7 @@ def launch(layout: Layout, parts: int, a: Array, b: Array, c: Array) -> Call:
         A_ONCE=int(n <= layout.across * layout.columns),
         B_ONCE=int(m <= layout.down * layout.rows),
         WHOLE_ROWS=int(whole_rows),
+        PART=type_of_parts(c, parts),
     ).get_function("multiply")
     sizes = tuple(map(np.int32, (m, n, k, parts)))
     blocks = layout.tiles(m, n) * parts

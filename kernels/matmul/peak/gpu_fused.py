@@ -25,7 +25,7 @@ import numpy as np
 from _fused_plan import LARGEST_CLUSTER, Plan, plans
 from _launch import Launch, ceil_div, multiprocessors
 from _parts import in_parts
-from _strands import StrandMaps
+from _strands import strand_maps
 
 from gemmlab.kernel import Array, Call, Skip, compile
 
@@ -45,7 +45,7 @@ def launch(plan: Plan, a: Array, b: Array, c: Array) -> Call:
     ).get_function("multiply")
     sizes = tuple(map(np.int32, (plan.m, plan.n, plan.k, plan.parts, plan.cluster, plan.jobs)))
     height, width = plan.tile
-    maps = StrandMaps(a, height, plan.depth + 4), StrandMaps(b, plan.depth, 16 * ceil_div(width, 16) + 8)
+    maps = strand_maps(a, height, plan.depth + 4), strand_maps(b, plan.depth, 16 * ceil_div(width, 16) + 8)
 
     def multiply_into(partials: Array) -> Call:
         blocks = plan.multiprocessors if plan.persistent else plan.jobs

@@ -20,7 +20,7 @@ so that one set of sums serves all ten and the tile can be as large as the regis
 
 import cupy
 from _hopper import LINE_BYTES, PIPELINE_BYTES, PIPELINE_THREADS, WARP, choose_tiling
-from _launch import ceil_div, in_order, launcher
+from _launch import Launch, Passes, ceil_div
 
 from gemmlab.kernel import Array, Call, compile
 
@@ -32,23 +32,23 @@ SLOT_K = 256  # two bricks
 def prepare(a: Array, b: Array, c: Array, CLUSTER: int) -> Call:
     """A CLUSTER (1 or 2) of 0 is chosen to suit the shape."""
     (m, k), n = a.shape, b.shape[1]
-    tiling = choose_tiling(m, n, TILE_N, CLUSTER)
+    tiling = choose_tiling(m, n, [TILE_N], CLUSTER)
     plane = 2 * ceil_div(k, SLOT_K)
     shape = tiling.shape(k, LIMBS * plane)
     packed = cupy.empty(tiling.lines * LIMBS * plane * LINE_BYTES, cupy.uint8)
 
     module = compile("hopper/limbs.cuh", CLUSTER=tiling.cluster)
-    pack = launcher(
+    pack = Launch(
         module.get_function("pack"),
         (shape, a, b, packed),
         blocks=tiling.lines // WARP * plane,
         threads=LIMBS * WARP,
     )
-    multiply = launcher(
+    multiply = Launch(
         module.get_function("multiply"),
         (shape, packed, c),
         blocks=tiling.blocks,
         threads=PIPELINE_THREADS,
         shared_bytes=PIPELINE_BYTES,
     )
-    return in_order(pack, multiply)
+    return Passes(pack, multiply)

@@ -31,7 +31,7 @@ from statistics import harmonic_mean
 import cupy
 import numpy as np
 from _hopper import LINE_BYTES, PIPELINE_BYTES, PIPELINE_THREADS, WARP, choose_tiling
-from _launch import ceil_div, in_order, launcher, multiprocessors
+from _launch import Launch, Passes, ceil_div, multiprocessors
 from _moduli import count_for, plan_for
 
 from gemmlab.kernel import Array, Call, compile
@@ -61,7 +61,7 @@ def by_residues(a: Array, b: Array, c: Array, cluster: int) -> Call:
     (m, k), n = a.shape, b.shape[1]
     plan, moduli = plan_for(k), count_for(k)
     planes = moduli + 1  # the last is for magnitudes
-    tiling = choose_tiling(m, n, TILE_N, cluster, planes=moduli)
+    tiling = choose_tiling(m, n, [TILE_N], cluster, planes=moduli)
     bricks = 2 * ceil_div(k, SLOT_K)
     shape = tiling.shape(k, planes * bricks)
     patches = tiling.padded_m * tiling.padded_n // PATCH**2
@@ -72,37 +72,37 @@ def by_residues(a: Array, b: Array, c: Array, cluster: int) -> Call:
     products = cupy.empty((patches, planes, PATCH, PATCH), cupy.uint8)
     repairs = cupy.empty((patches, 2), cupy.int32)
 
-    def kernel(name: str, **macros: int) -> cupy.RawKernel:
-        return compile(f"hopper/residues_{name}.cuh", MODULI=moduli, **macros).get_function(name)
+    def kernel(name: str, function: str = "", **macros: int) -> cupy.RawKernel:
+        return compile(f"hopper/residues_{name}.cuh", MODULI=moduli, **macros).get_function(function or name)
 
-    return in_order(
-        lambda: status.data.memset_async(0, status.nbytes),
-        launcher(
+    return Passes(
+        Launch(kernel("measure", "clear"), (status,), blocks=1, threads=1),
+        Launch(
             kernel("measure"),
             (shape, plan, a, b, lines, status),
             blocks=tiling.lines // MEASURE_LINES,
             threads=MEASURE_LINES * WARP,
         ),
-        launcher(
+        Launch(
             kernel("pack"),
             (shape, plan, a, b, lines, status, packed),
             blocks=tiling.lines // PACK_LINES * bricks,
             threads=PACK_THREADS,
         ),
-        launcher(
+        Launch(
             kernel("multiply", CLUSTER=tiling.cluster),
             (shape, plan, status, packed, products),
             blocks=tiling.blocks,
             threads=PIPELINE_THREADS,
             shared_bytes=PIPELINE_BYTES,
         ),
-        launcher(
+        Launch(
             kernel("rebuild"),
             (shape, plan, lines, products, c, status, repairs),
             blocks=patches,
             threads=REBUILD_THREADS,
         ),
-        launcher(
+        Launch(
             kernel("repair"),
             (shape, a, b, c, status, repairs),
             blocks=KAHAN_RESIDENT * multiprocessors(),
@@ -119,16 +119,16 @@ def in_float64(a: Array, b: Array, c: Array) -> Call:
     partials = cupy.empty((parts, m, n), c.dtype) if parts > 1 else c
 
     module = compile("hopper/kahan.cuh")
-    multiply = launcher(
+    multiply = Launch(
         module.get_function("multiply"),
         (*map(np.int32, (m, n, k, parts)), a, b, partials),
         blocks=patches * parts,
         threads=KAHAN_THREADS,
     )
-    add_parts = launcher(
+    add_parts = Launch(
         module.get_function("add_parts"),
         (np.uint64(m * n), np.int32(parts), partials, c),
         blocks=ceil_div(m * n, KAHAN_THREADS),
         threads=KAHAN_THREADS,
     )
-    return in_order(multiply, add_parts) if parts > 1 else multiply
+    return Passes(multiply, add_parts) if parts > 1 else multiply

@@ -23,7 +23,7 @@ could have changed, or that is not finite. The third recomputes the marked eleme
 
 import cupy
 from _hopper import LINE_BYTES, PIPELINE_BYTES, PIPELINE_THREADS, WARP, choose_tiling
-from _launch import Launch, ceil_div, in_order, launcher, multiprocessors
+from _launch import Launch, Passes, ceil_div, multiprocessors
 
 from gemmlab.kernel import Array, Call, compile
 
@@ -37,7 +37,7 @@ REPAIR_THREADS = 256
 def prepare(a: Array, b: Array, c: Array, TILE_N: int, CLUSTER: int) -> Call:
     """A TILE_N (128 or 256) or CLUSTER (1 or 2) of 0 is chosen to suit the shape."""
     (m, k), n = a.shape, b.shape[1]
-    tiling = choose_tiling(m, n, TILE_N, CLUSTER)
+    tiling = choose_tiling(m, n, [TILE_N] if TILE_N else [128, 256], CLUSTER)
     depth = 2 * ceil_div(k, SLOT_K)
     shape = tiling.shape(k, depth)
     # A warp for each brick of a line, if the cluster has that many.
@@ -49,7 +49,7 @@ def prepare(a: Array, b: Array, c: Array, TILE_N: int, CLUSTER: int) -> Call:
     repair_count = cupy.empty(1, cupy.int32)
     repairs = cupy.empty((tiling.padded_m * tiling.padded_n // PATCH_ELEMENTS, 2), cupy.int32)
 
-    pack = launcher(
+    pack = Launch(
         compile("hopper/split_pack.cuh", PACK_WARPS=pack_warps, TRANSPOSED=transposed).get_function("pack"),
         (shape, a, b, packed, lines, repair_count),
         blocks=tiling.lines // WARP * PACK_CLUSTER,
@@ -73,4 +73,4 @@ def prepare(a: Array, b: Array, c: Array, TILE_N: int, CLUSTER: int) -> Call:
         threads=REPAIR_THREADS,
         overlap=True,
     )
-    return in_order(pack, multiply, repair)
+    return Passes(pack, multiply, repair)

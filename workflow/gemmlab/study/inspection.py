@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
@@ -42,24 +43,25 @@ class Inspector(Builder):
         self._problem = problem
         a, b, c = map(_stand_in, problem.operands())
         with _stand_in_for_cupy(self.multiprocessors):
-            self.prepare(a, b, c, params)
+            self.prepare(a, b, c, params, problem.transpose)
         return list(self._builds.values())
 
     def prepare_other(self, name: str, a: Array, b: Array, c: Array, params: Params) -> Call:
         if not (kernel := self.siblings.get(name)):
             raise BuildError(f"there is no kernel '{name}' to build on")
         params = {key: params.get(key, default) for key, default in kernel.header.params.items()}
-        if reason := kernel.unfit(self._problem, params) or kernel.unfit_gpu(
-            self.architecture(kernel.runtime)
-        ):
+        problem = self._problem
+        if name != self.kernel.name:  # which may have turned the operands over
+            problem = replace(problem, transpose=self._layout(kernel, a, b, c))
+        if reason := kernel.unfit(problem, params) or kernel.unfit_gpu(self.architecture(kernel.runtime)):
             raise Skip(reason)
         if not isinstance(toolchain := TOOLCHAINS[kernel.toolchain], Compiler):
-            return toolchain.prepare(self, kernel, self._problem, (a, b, c), params)
-        unit = self.unit_of(kernel, self._problem, params)
+            return toolchain.prepare(self, kernel, problem, (a, b, c), params)
+        unit = self.unit_of(kernel, problem, params)
         self.load(toolchain, unit)
         if kernel.header.block and not kernel.header.call:
             build = self._builds[repr(unit)][1]
-            build.resources = as_launched(build, kernel, self._problem, params, unit)
+            build.resources = as_launched(build, kernel, problem, params, unit)
         return lambda: None
 
     def architecture(self, runtime: str) -> str | None:
@@ -96,6 +98,7 @@ class Inspector(Builder):
 def _stand_in_for_cupy(multiprocessors: int) -> Iterator[None]:
     cupy = mock.MagicMock()
     cupy.cuda.Device().attributes = {"MultiProcessorCount": multiprocessors}
+    cupy.empty.side_effect = _empty
     names = ("cupy", "cupyx", "cupy_backends", "cupy_backends.cuda", "cupy_backends.cuda.libs")
     real = {name: sys.modules[name] for name in names if name in sys.modules}
     sys.modules.update(dict.fromkeys(names, cupy))
@@ -105,6 +108,11 @@ def _stand_in_for_cupy(multiprocessors: int) -> Iterator[None]:
         for name in names:
             del sys.modules[name]
         sys.modules.update(real)
+
+
+def _empty(shape: Any, dtype: Any = None, *others: Any, **named: Any) -> Any:
+    """A matrix that a kernel makes like one of its own can be passed on to another kernel."""
+    return np.zeros(shape, dtype).view(_StandIn) if isinstance(dtype, np.dtype) else mock.DEFAULT
 
 
 def _stand_in(operand: Operand) -> Array:

@@ -11,18 +11,19 @@ struct alignas(64) TensorMap {
 
     DEVICE void prefetch() const { asm volatile("prefetch.tensormap [%0];" ::"l"(this)); }
 
-    // To this block, or to the same place and the same barrier in both of a cluster.
-    template <int BLOCKS> DEVICE void load_async(unsigned to, int row, int column, unsigned barrier) const {
-        if (BLOCKS == 1)
-            asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                         " [%0], [%1, {%2, %3}], [%4];"
-                         ::"r"(to), "l"(this), "r"(column), "r"(row), "r"(barrier)
-                         : "memory");
-        else
-            asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                         ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;"
-                         ::"r"(to), "l"(this), "r"(column), "r"(row), "r"(barrier), "h"((short)0b11)
-                         : "memory");
+    // To this block, or to the same place and the same barrier in both of a cluster. What is read only ONCE is
+    // marked to leave the L2 cache first, so that it pushes nothing else out.
+    template <int BLOCKS, bool ONCE> DEVICE void load_async(unsigned to, int row, int column, unsigned barrier) const {
+#define LOAD(qualifiers, operands) \
+    asm volatile("{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;\n" \
+                 "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes" qualifiers \
+                 " [%0], [%1, {%2, %3}], [%4]" operands "; }" \
+                 ::"r"(to), "l"(this), "r"(column), "r"(row), "r"(barrier), "h"((short)0b11) : "memory")
+        if (BLOCKS == 1 && ONCE) LOAD(".L2::cache_hint", ", policy");
+        else if (BLOCKS == 1) LOAD("", "");
+        else if (ONCE) LOAD(".multicast::cluster.L2::cache_hint", ", %5, policy");
+        else LOAD(".multicast::cluster", ", %5");
+#undef LOAD
     }
 
     DEVICE void store_async(unsigned from, int row, int column) const {
@@ -41,11 +42,11 @@ constexpr int BOX = 64, BOX_BYTES = BOX * LINE_BYTES;
 
 // A or B, in boxes of 64 lines by 64 of k. If its memory runs along k, two boxes arrive as a brick. If it runs
 // ACROSS the lines, as in a row-major B, each arrives transposed, and the tensor cores are told so.
-template <bool ACROSS> struct Operand {
+template <bool ACROSS, bool ONCE = false> struct Operand {
     const TensorMap& map;
 
     template <int BLOCKS> DEVICE void load_async(unsigned to, int line, int p, unsigned barrier) const {
-        map.load_async<BLOCKS>(to, ACROSS ? p : line, ACROSS ? line : p, barrier);
+        map.load_async<BLOCKS, ONCE>(to, ACROSS ? p : line, ACROSS ? line : p, barrier);
     }
 
     // The boxes that follow one another from `address`, starting at `p` of their k.

@@ -12,9 +12,9 @@ constexpr int TILE_M = BRICK_LINES, WARPGROUP = 128, CONSUMERS = 2 * WARPGROUP;
 // Fourteen bricks fit in 227 KB. The ring has them all, unless a kernel defines it otherwise.
 #ifndef SLOTS
 #define SLOTS 7
-#define SLOT_BRICKS 2
+#define SLOT_LINES (2 * BRICK_LINES)
 #endif
-constexpr int BRICKS = 14, SLOT_BYTES = SLOT_BRICKS * BRICK_BYTES;
+constexpr int BRICKS = 14, SLOT_BYTES = SLOT_LINES * LINE_BYTES;
 static_assert(CLUSTER == 1 || CLUSTER == 2, "CLUSTER must be 1 or 2");
 
 #define PIPELINE_KERNEL \

@@ -42,6 +42,16 @@ DEVICE void cluster_store(unsigned mapped, unsigned value) {
     asm volatile("st.shared::cluster.u32 [%0], %1;" ::"r"(mapped), "r"(value) : "memory");
 }
 
+// Zeros unless it is `wanted`. As C++ that would be a branch, and each load would wait for the one before.
+DEVICE float4 cluster_load(unsigned mapped, bool wanted) {
+    float4 values = {};
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %5, 0; @p ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [%4]; }"
+                 : "+f"(values.x), "+f"(values.y), "+f"(values.z), "+f"(values.w)
+                 : "r"(mapped), "r"(int(wanted))
+                 : "memory");
+    return values;
+}
+
 // Barriers in shared memory. A phase ends when all arrivals, and all the bytes they announced, have come.
 
 DEVICE void barrier_init(unsigned barrier, int arrivals) {

@@ -57,6 +57,8 @@ DEVICE bool is_uneven(Line line, const Plan& plan) {
     return overlap < 2 * plan.doubt * line.level * (hypotf(line.level, line.spread) / (plan.radius / 2));
 }
 
+extern "C" __global__ void clear(Status* status) { *status = {}; }
+
 // 32 threads share a line, chosen so that neighbours read neighbouring values. Then a warp adds up their parts.
 extern "C" __global__ __launch_bounds__(32 * LINES)
 void measure(Shape shape, const __grid_constant__ Plan plan, const double* a, const double* b, Line* lines,

@@ -33,23 +33,6 @@ struct Split {
 // Keeps the compiler from putting the splitting off until the mma have begun, which would make each wait.
 DEVICE void pin(Split& split) { asm volatile("" : EACH_4("+r", split.high.at, 0), EACH_4("+r", split.low.at, 0)); }
 
-// PTX wants each of D's registers named, and there are half as many as D has columns.
-#define SUMS_8 "%0, %1, %2, %3"
-#define SUMS_16 SUMS_8 ", %4, %5, %6, %7"
-#define SUMS_24 SUMS_16 ", %8, %9, %10, %11"
-#define SUMS_32 SUMS_24 ", %12, %13, %14, %15"
-#define SUMS_40 SUMS_32 ", %16, %17, %18, %19"
-#define SUMS_48 SUMS_40 ", %20, %21, %22, %23"
-#define SUMS_56 SUMS_48 ", %24, %25, %26, %27"
-#define SUMS_64 SUMS_56 ", %28, %29, %30, %31"
-#define SUMS_72 SUMS_64 ", %32, %33, %34, %35"
-#define SUMS_80 SUMS_72 ", %36, %37, %38, %39"
-#define SUMS_88 SUMS_80 ", %40, %41, %42, %43"
-#define SUMS_96 SUMS_88 ", %44, %45, %46, %47"
-#define SUMS_104 SUMS_96 ", %48, %49, %50, %51"
-#define SUMS_112 SUMS_104 ", %52, %53, %54, %55"
-#define SUMS_120 SUMS_112 ", %56, %57, %58, %59"
-#define SUMS_128 SUMS_120 ", %60, %61, %62, %63"
 #define MMA_WITH(columns) "wgmma.mma_async.sync.aligned.m64n" #columns "k8.f32.tf32.tf32 {" SUMS_##columns "},"
 #define MMA(columns) MMA_WITH(columns)
 

@@ -41,26 +41,40 @@ struct Fragment {
     }
 };
 
-// PTX wants each of D's registers named.
+// PTX wants each of D's registers named, and there are half as many as D has columns.
 #define EACH_4(as, d, i) as(d[i]), as(d[i + 1]), as(d[i + 2]), as(d[i + 3])
 #define EACH_16(as, d, i) EACH_4(as, d, i), EACH_4(as, d, i + 4), EACH_4(as, d, i + 8), EACH_4(as, d, i + 12)
 #define EACH_32(as, d, i) EACH_16(as, d, i), EACH_16(as, d, i + 16)
 #define EACH_64(as, d, i) EACH_32(as, d, i), EACH_32(as, d, i + 32)
-#define FIRST_64 \
-    "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, " \
-    "%22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, " \
-    "%42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, " \
-    "%62, %63"
-#define SECOND_64 \
-    "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81, %82, %83, " \
-    "%84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, %98, %99, %100, %101, %102, " \
-    "%103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114, %115, %116, %117, %118, " \
-    "%119, %120, %121, %122, %123, %124, %125, %126, %127"
+#define SUMS_8 "%0, %1, %2, %3"
+#define SUMS_16 SUMS_8 ", %4, %5, %6, %7"
+#define SUMS_24 SUMS_16 ", %8, %9, %10, %11"
+#define SUMS_32 SUMS_24 ", %12, %13, %14, %15"
+#define SUMS_40 SUMS_32 ", %16, %17, %18, %19"
+#define SUMS_48 SUMS_40 ", %20, %21, %22, %23"
+#define SUMS_56 SUMS_48 ", %24, %25, %26, %27"
+#define SUMS_64 SUMS_56 ", %28, %29, %30, %31"
+#define SUMS_72 SUMS_64 ", %32, %33, %34, %35"
+#define SUMS_80 SUMS_72 ", %36, %37, %38, %39"
+#define SUMS_88 SUMS_80 ", %40, %41, %42, %43"
+#define SUMS_96 SUMS_88 ", %44, %45, %46, %47"
+#define SUMS_104 SUMS_96 ", %48, %49, %50, %51"
+#define SUMS_112 SUMS_104 ", %52, %53, %54, %55"
+#define SUMS_120 SUMS_112 ", %56, %57, %58, %59"
+#define SUMS_128 SUMS_120 ", %60, %61, %62, %63"
+#define SUMS_144 SUMS_128 ", %64, %65, %66, %67, %68, %69, %70, %71"
+#define SUMS_160 SUMS_144 ", %72, %73, %74, %75, %76, %77, %78, %79"
+#define SUMS_176 SUMS_160 ", %80, %81, %82, %83, %84, %85, %86, %87"
+#define SUMS_192 SUMS_176 ", %88, %89, %90, %91, %92, %93, %94, %95"
+#define SUMS_208 SUMS_192 ", %96, %97, %98, %99, %100, %101, %102, %103"
+#define SUMS_224 SUMS_208 ", %104, %105, %106, %107, %108, %109, %110, %111"
+#define SUMS_240 SUMS_224 ", %112, %113, %114, %115, %116, %117, %118, %119"
+#define SUMS_256 SUMS_240 ", %120, %121, %122, %123, %124, %125, %126, %127"
 
 // 128 columns of float16 products.
 DEVICE void mma(float (&d)[64], Descriptor a, Descriptor b, bool add) {
     asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %66, 0;\n"
-                 "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" FIRST_64 "},"
+                 "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" SUMS_128 "},"
                  " %64, %65, keep, 1, 1, 0, 0; }"
                  : EACH_64("+f", d, 0)
                  : "l"(a.bits), "l"(b.bits), "r"(int(add)));
@@ -68,32 +82,36 @@ DEVICE void mma(float (&d)[64], Descriptor a, Descriptor b, bool add) {
 
 DEVICE void mma(float (&d)[64], const Fragment& a, Descriptor b, bool add) {
     asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %69, 0;\n"
-                 "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" FIRST_64 "},"
+                 "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" SUMS_128 "},"
                  " {%64, %65, %66, %67}, %68, keep, 1, 1, 0; }"
                  : EACH_64("+f", d, 0)
                  : EACH_4("r", a.words, 0), "l"(b.bits), "r"(int(add)));
 }
 
+#ifdef MMA_COLUMNS
 #ifdef T_BFLOAT16
 #define FACTORS "bf16.bf16"
 #else
 #define FACTORS "f16.f16"
 #endif
+#define HALVES_WITH(columns) "wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32." FACTORS " {" SUMS_##columns "},"
+#define HALVES(columns) HALVES_WITH(columns)
 
-// 256 columns of products of T, if it has 16 bits. Either operand may lie transposed in shared memory.
+// MMA_COLUMNS columns of products of T, if it has 16 bits. Either operand may lie transposed in shared memory.
+// Only the first MMA_COLUMNS / 2 of `d` are used, and the others take no registers.
 template <int A_IS_ACROSS, int B_IS_ACROSS>
 DEVICE void mma(float (&d)[128], Descriptor a, Descriptor b, bool add) {
     asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %130, 0;\n"
-                 "wgmma.mma_async.sync.aligned.m64n256k16.f32." FACTORS " {" FIRST_64 ", " SECOND_64 "},"
-                 " %128, %129, keep, 1, 1, %131, %132; }"
+                 HALVES(MMA_COLUMNS) " %128, %129, keep, 1, 1, %131, %132; }"
                  : EACH_64("+f", d, 0), EACH_64("+f", d, 64)
                  : "l"(a.bits), "l"(b.bits), "r"(int(add)), "n"(A_IS_ACROSS), "n"(B_IS_ACROSS));
 }
+#endif
 
 // 256 columns of products of unsigned bytes. The sums wrap.
 DEVICE void mma(unsigned (&d)[128], Descriptor a, Descriptor b, bool add) {
     asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %130, 0;\n"
-                 "wgmma.mma_async.sync.aligned.m64n256k32.s32.u8.u8 {" FIRST_64 ", " SECOND_64 "},"
+                 "wgmma.mma_async.sync.aligned.m64n256k32.s32.u8.u8 {" SUMS_256 "},"
                  " %128, %129, keep; }"
                  : EACH_64("+r", d, 0), EACH_64("+r", d, 64)
                  : "l"(a.bits), "l"(b.bits), "r"(int(add)));
@@ -113,7 +131,8 @@ template <class Sums> DEVICE void mma_begin(Sums& d) {
 
 DEVICE void mma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
-template <class Sums> DEVICE void mma_wait(Sums& d) {
-    asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+// Waits for all but the last PENDING batches.
+template <int PENDING = 0, class Sums> DEVICE void mma_wait(Sums& d) {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
     pin(d);
 }

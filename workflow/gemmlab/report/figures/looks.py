@@ -33,6 +33,7 @@ SHIPPED = [
     ["cl_clblast", "cl_registers", "cl_tiled", "cl_naive", "cl_transposed"],
     ["sycl_tiled", "sycl_naive", "sycl_transposed"],
     ["cpu_numpy", "omp_packed", "omp_naive", "cpu_naive", "omp_transposed", "cpu_transposed", "omp_tiled"],
+    ["gpu_cublas", "gpu_auto", "gpu_mma", "gpu_wgmma", "gpu_skinny"],
 ]
 
 

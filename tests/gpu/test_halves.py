@@ -1,4 +1,4 @@
-"""gpu_wgmma, in each type and layout, and wherever its operands lie."""
+"""The 16-bit kernels for Hopper, in each type and layout, and wherever their operands lie."""
 
 import ml_dtypes
 import numpy as np
@@ -9,6 +9,10 @@ pytestmark = pytest.mark.gpu
 GUARD = 256  # elements on either side of a matrix
 UNIT, LIMIT = 2.0**-24, 32
 each_dtype = pytest.mark.parametrize("dtype", ["bfloat16", "float16", "bfloat16:float32", "float16:float32"])
+
+
+def only(name):
+    return pytest.mark.parametrize("product", [name], indirect=True)
 
 
 @pytest.fixture
@@ -33,17 +37,17 @@ def between_nans(matrix, transposed, offset):
     return view.T if transposed else view, memory
 
 
-@pytest.fixture
-def product(builder, host):
+@pytest.fixture(params=["gpu_wgmma", "gpu_skinny"])
+def product(builder, host, request):
     if host.gpu.compute_capability != "9.0":
-        pytest.skip("gpu_wgmma needs Hopper")
+        pytest.skip("it needs Hopper")
 
     def run(dtype, a, b, transpose="none", offset=0, **params):
         narrow, wide = types_of(dtype)
         a, _ = between_nans(a.astype(narrow), transpose in ("a", "both"), offset)
         b, _ = between_nans(b.astype(narrow), transpose in ("b", "both"), offset)
         c, memory = between_nans(np.full((len(a), b.shape[1]), 12345, wide), False, offset)
-        builder("matmul", "gpu_wgmma", dtype).prepare(a, b, c, params, transpose)()
+        builder("matmul", request.param, dtype).prepare(a, b, c, params, transpose)()
         before, inside, after = np.split(memory.get().view(wide), [GUARD + offset, GUARD + offset + c.size])
         assert np.isnan(before).all()
         assert np.isnan(after).all()
@@ -79,11 +83,33 @@ def test_takes_any_alignment(product, rng, dtype, offset):
     assert_exact(product, rng, dtype, (136, 264, 72), offset=offset)
 
 
-@pytest.mark.parametrize("cluster", [1, 2])
+@only("gpu_wgmma")
+@pytest.mark.parametrize(
+    ("width", "cluster", "transpose"),
+    [(64, 2, "none"), (80, 2, "b"), (144, 1, "b"), (192, 2, "none"), (224, 2, "b"), (256, 1, "none")],
+)
 @pytest.mark.parametrize(("n", "k"), [(4360, 64), (4361, 400), (4360, 1200)])
-def test_stores_each_tile_under_the_next(product, rng, n, k, cluster):
-    """Blocks take two or three tiles each, with fewer steps of k than parts to store, and with more."""
-    assert_exact(product, rng, "float16", (2100, n, k), CLUSTER=cluster)
+def test_stores_each_tile_under_the_next(product, rng, n, k, width, cluster, transpose):
+    """Blocks take several tiles each, with fewer steps of k than parts to store, and with more."""
+    assert_exact(product, rng, "float16", (2100, n, k), transpose=transpose, TILE_N=width, CLUSTER=cluster)
+
+
+@only("gpu_skinny")
+@pytest.mark.parametrize("transpose", ["none", "both"])
+@pytest.mark.parametrize(
+    ("wide", "narrow", "parts", "cluster", "shape"),
+    [
+        (64, 8, 8, 8, (7, 131, 3031)),
+        (128, 48, 6, 3, (257, 45, 1643)),
+        (192, 96, 5, 1, (100, 386, 1770)),
+        (192, 192, 2, 2, (600, 230, 520)),
+        (128, 256, 4, 4, (300, 301, 1100)),
+    ],
+)
+def test_adds_the_parts_of_k(product, rng, wide, narrow, parts, cluster, shape, transpose):
+    """In a cluster, in a second pass, and in both."""
+    plan = {"WIDE": wide, "NARROW": narrow, "PARTS": parts, "CLUSTER": cluster}
+    assert_exact(product, rng, "bfloat16", shape, transpose=transpose, **plan)
 
 
 @each_dtype

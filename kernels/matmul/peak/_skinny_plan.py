@@ -1,0 +1,92 @@
+"""How gpu_skinny may divide a product, and how long each way is likely to take."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from _boxes import BOX
+from _fused_plan import LARGEST_CLUSTER, clusters_at_once
+from _hopper import LINE_BYTES
+from _launch import ceil_div
+
+SHARED_BYTES = 222 * 1024  # all that a multiprocessor has, less the barriers' and room to align two rings
+STAGES = 4
+WIDEST_NARROW = {1: 256, 2: 256, 3: 192}  # that the registers hold, by the number of consumer warpgroups
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Tiles of `64 * groups` wide lines by `narrow` ones, each in `parts` along k, which `cluster` blocks add up."""
+
+    wide_lines: int
+    narrow_lines: int
+    k: int
+    narrow_is_across: bool
+    multiprocessors: int
+    groups: int
+    narrow: int
+    parts: int = 1
+    cluster: int = 1
+
+    @property
+    def jobs(self) -> int:
+        tiles = ceil_div(self.wide_lines, BOX * self.groups) * ceil_div(self.narrow_lines, self.narrow)
+        return tiles * self.parts
+
+    @property
+    def lines(self) -> int:
+        """Those that a block loads. Boxes that run across the lines come only whole."""
+        unit = BOX if self.narrow_is_across else 1
+        return BOX * self.groups + ceil_div(self.narrow, unit) * unit
+
+    @property
+    def depth(self) -> int:
+        """The boxes of k in a slab: as many as fit, and leave each part a slab or two."""
+        # With more jobs than multiprocessors, room for a second block hides the start and the end of the first.
+        room = SHARED_BYTES // (2 if self.jobs > self.multiprocessors else 1)
+        most = min(room // (STAGES * self.lines * LINE_BYTES), self.k // (2 * BOX * self.parts))
+        return 4 if most >= 4 else 2 if most >= 2 else 1
+
+    @property
+    def shared_bytes(self) -> int:
+        """For the ring, or for the tile that takes its place."""
+        tile = 4 * (BOX * self.groups + 4) * (self.narrow + 4)
+        return max(STAGES * self.depth * self.lines * LINE_BYTES, tile) + 1024
+
+    def microseconds(self) -> float:
+        """The factors are fitted to some 5000 timings on an H100, most of them for shapes drawn at random."""
+        area, passes = BOX * self.groups * self.narrow, self.parts // self.cluster
+        waves, boxes = ceil_div(self.jobs, self.multiprocessors), ceil_div(self.k, BOX * self.parts)
+
+        multiplying = waves * boxes * (0.035 + math.hypot(area / 67_200, self.lines / 983))
+        reading = 2 * (self.wide_lines + self.narrow_lines) * self.k / 2.5e6
+        both: float = (multiplying**4 + reading**4) ** 0.25  # they overlap, but not perfectly
+
+        exchanging = 1.05 if self.cluster > 1 else 0
+        second_pass = 2.57 + passes * self.wide_lines * self.narrow_lines / 619_000 if passes > 1 else 0
+        return 4.97 + both + waves * area / 6970 + exchanging + second_pass
+
+
+def plans(
+    m: int,
+    n: int,
+    k: int,
+    narrow_is_across: bool,
+    multiprocessors: int,
+    tile: tuple[int, int] = (0, 0),
+    parts: int = 0,
+    cluster: int = 0,
+) -> Iterator[Plan]:
+    """All that are worth a look. A side of the tile, `parts` or `cluster` that is not 0 leaves no choice of it."""
+    lines, boxes = min(m, n), ceil_div(k, BOX)
+    for groups, widest in WIDEST_NARROW.items():
+        widths = [width for width in (*range(widest, 0, -16), 8) if tile[1] in (0, width)]
+        least_for_as_many_tiles = {ceil_div(lines, width): width for width in widths}
+        for narrow in least_for_as_many_tiles.values() if tile[0] in (0, BOX * groups) else ():
+            whole = Plan(max(m, n), lines, k, narrow_is_across, multiprocessors, groups, narrow)
+            for size in (size for size in range(1, LARGEST_CLUSTER + 1) if cluster in (0, size)):
+                most = min(clusters_at_once(multiprocessors, size) // whole.jobs, boxes // size)
+                counts = {size, max(1, most) * size} if most or size == 1 or cluster else set()
+                for count in [parts] if parts else sorted(counts):
+                    if 0 < count <= boxes and count % size == 0:
+                        yield replace(whole, parts=count, cluster=size)

@@ -1,0 +1,155 @@
+// The multiply of gpu_skinny. A block takes one tile of C and one part of k.
+//
+// The tensor cores' first operand has 64 lines, and their second any multiple of 8. So the tile's long side comes
+// first, whether it is A's or B's: each of GROUPS consumer warpgroups has 64 of its WIDE lines, against all the
+// NARROW ones. A last warp has the copy engine fill a ring of slabs, each DEPTH boxes along k.
+#include "../overlap.cuh"
+#include "boxes.cuh"
+#include "ring.cuh"
+
+constexpr int WIDE = GROUPS * BOX, NARROW = MMA_COLUMNS;
+constexpr int CONSUMERS = GROUPS * 128, THREADS = CONSUMERS + 32;
+
+// A box that runs across the lines always has 64 of them. One that runs along k has as many as the tile.
+constexpr int NARROW_BOXES = NARROW_ACROSS ? (NARROW - 1) / BOX + 1 : 1;
+constexpr int LAYER_BYTES = (WIDE + (NARROW_ACROSS ? NARROW_BOXES * BOX : NARROW)) * LINE_BYTES;
+constexpr int SLAB_BYTES = DEPTH * LAYER_BYTES;
+
+// The tile as it lies in C. On its way out it takes the ring's place, with padding that spreads a column over the banks.
+constexpr int ROWS = WIDE_IS_A ? WIDE : NARROW, COLUMNS = WIDE_IS_A ? NARROW : WIDE, PITCH = COLUMNS + 4;
+
+using Wide = Operand<WIDE_ACROSS, WIDE_ONCE>;
+using Narrow = Operand<NARROW_ACROSS>;
+
+DEVICE void fetch_slab(unsigned to, unsigned barrier, Wide wide, Narrow narrow, int wide_line, int narrow_line, int p) {
+    barrier_announce(barrier, SLAB_BYTES);
+#pragma unroll
+    for (int i = 0; i < GROUPS; i++)
+#pragma unroll
+        for (int layer = 0; layer < DEPTH; layer++)
+            wide.load_async<1>(to + layer * LAYER_BYTES + i * BOX_BYTES, wide_line + i * BOX, p + layer * BOX, barrier);
+#pragma unroll
+    for (int i = 0; i < NARROW_BOXES; i++)
+#pragma unroll
+        for (int layer = 0; layer < DEPTH; layer++)
+            narrow.load_async<1>(to + layer * LAYER_BYTES + (GROUPS + i) * BOX_BYTES, narrow_line + i * BOX,
+                                 p + layer * BOX, barrier);
+}
+
+DEVICE void add_slab(float (&sums)[128], unsigned slab, int group, bool add) {
+    mma_begin(sums);
+#pragma unroll
+    for (int layer = 0; layer < DEPTH; layer++, slab += LAYER_BYTES)
+#pragma unroll
+        for (int p = 0; p < BOX; p += 16)
+            mma<WIDE_ACROSS, NARROW_ACROSS>(sums, Wide::describe(slab + group * BOX_BYTES, p),
+                                            Narrow::describe(slab + GROUPS * BOX_BYTES, p), add || layer + p > 0);
+    mma_commit();
+}
+
+// Takes sums in the order of wgmma.cuh.
+DEVICE void stage(const float (&sums)[128], float* tile) {
+    const int first_wide = threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4, first_narrow = threadIdx.x % 4 * 2;
+#pragma unroll
+    for (int i = 0; i < NARROW / 2; i++) {
+        const int wide = first_wide + i / 2 % 2 * 8, narrow = first_narrow + i / 4 * 8 + i % 2;
+        tile[WIDE_IS_A ? wide * PITCH + narrow : narrow * PITCH + wide] = sums[i];
+    }
+}
+
+struct alignas(4 * sizeof(PART)) Quad {
+    PART at[4];
+};
+
+// The cluster's blocks share out the first `rows` and `columns` of the tile, and add its parts in a fixed order.
+DEVICE void add_and_store(const float* tile, PART* corner, int n, int rows, int columns) {
+    constexpr int QUADS = COLUMNS / 4, AHEAD = CLUSTER <= 4 ? 4 : 2, STRIDE = CLUSTER * THREADS;
+    const bool in_quads = n % 4 == 0 && size_t(corner) % sizeof(Quad) == 0;
+#pragma unroll 1
+    for (int first = blockIdx.x % CLUSTER * THREADS + threadIdx.x; first < rows * QUADS; first += AHEAD * STRIDE) {
+        float4 parts[AHEAD][CLUSTER];
+#pragma unroll
+        for (int i = 0; i < AHEAD; i++) {
+            const int quad = first + i * STRIDE, row = quad / QUADS, column = quad % QUADS * 4;
+            const unsigned place = shared_address(tile + row * PITCH + column);
+#pragma unroll
+            for (int rank = 0; rank < CLUSTER; rank++)
+                parts[i][rank] = cluster_load(in_block(place, rank), row < rows && column < columns);
+        }
+#pragma unroll
+        for (int i = 0; i < AHEAD; i++) {
+            const int quad = first + i * STRIDE, row = quad / QUADS, column = quad % QUADS * 4;
+            float4 sum = parts[i][0];
+#pragma unroll
+            for (int rank = 1; rank < CLUSTER; rank++) {
+                const float4 part = parts[i][rank];
+                sum = {sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w};
+            }
+            if (row >= rows || column >= columns) continue;
+            const Quad values = {PART(sum.x), PART(sum.y), PART(sum.z), PART(sum.w)};
+            PART* target = corner + size_t(row) * n + column;
+            if (in_quads) {
+                *reinterpret_cast<Quad*>(target) = values;
+            } else {
+#pragma unroll
+                for (int j = 0; j < 4; j++)
+                    if (j < columns - column) target[j] = values.at[j];
+            }
+        }
+    }
+}
+
+// `partials` holds an m x n matrix for each CLUSTER of the parts.
+extern "C" __global__ __launch_bounds__(THREADS, 1) __cluster_dims__(CLUSTER, 1, 1)
+void multiply(const __grid_constant__ TensorMap wide, const __grid_constant__ TensorMap narrow, int m, int n, int k,
+              int parts, PART* partials) {
+    extern __shared__ char memory[];
+    __shared__ Ring<STAGES> ring;
+    if (threadIdx.x == CONSUMERS) wide.prefetch(), narrow.prefetch();
+    if (threadIdx.x < STAGES) {
+        ring.init(threadIdx.x, 1, CONSUMERS / 32);
+        barriers_publish();
+    }
+    admit_next_pass();
+
+    // Tiles that share their wide lines are neighbours, so that they run together.
+    const unsigned part = blockIdx.x % parts, job = blockIdx.x / parts;
+    const unsigned narrow_tiles = ((WIDE_IS_A ? n : m) - 1) / NARROW + 1;
+    const int wide_line = job / narrow_tiles * WIDE, narrow_line = job % narrow_tiles * NARROW;
+    const unsigned all_slabs = (k - 1) / (DEPTH * BOX) + 1, each = all_slabs / parts, longer = all_slabs % parts;
+    const unsigned first_slab = part * each + min(part, longer), slabs = each + (part < longer);
+    char* const start = memory + -shared_address(memory) % 1024;  // the swizzle repeats every 1024 bytes
+    const auto slab = [&](unsigned item) { return shared_address(start) + item % STAGES * SLAB_BYTES; };
+    float* const tile = reinterpret_cast<float*>(start);
+    __syncthreads();
+
+    // The shuffle shows the compiler that a warp agrees, which keeps the descriptors in uniform registers.
+    if (const int group = __shfl_sync(~0u, threadIdx.x / 128, 0); group < GROUPS) {
+        float sums[128];
+#pragma unroll 1
+        for (unsigned item = 0; item < slabs; item++) {
+            ring.await_item(item);
+            add_slab(sums, slab(item), group, item > 0);
+            mma_wait<1>(sums);  // for the slab before, so that the tensor cores always have work
+            if (item > 0) warp_arrive(ring.emptied(item - 1));
+        }
+        mma_wait(sums);
+        named_sync<CONSUMERS>(1);  // no warp still reads the ring
+        stage(sums, tile);
+    } else if (elected()) {
+#pragma unroll 1
+        for (unsigned item = 0; item < slabs; item++) {
+            ring.await_room(item);
+            fetch_slab(slab(item), ring.filled(item), {wide}, {narrow}, wide_line, narrow_line,
+                       (first_slab + item) * DEPTH * BOX);
+        }
+    }
+    __syncwarp();
+    if (CLUSTER > 1) cluster_sync();
+    else __syncthreads();
+
+    const int top = WIDE_IS_A ? wide_line : narrow_line, left = WIDE_IS_A ? narrow_line : wide_line;
+    PART* corner = partials + (size_t(part / CLUSTER) * m + top) * n + left;
+    add_and_store(tile, corner, n, min(ROWS, m - top), min(COLUMNS, n - left));
+    if (CLUSTER > 1) cluster_arrive(), cluster_wait();  // the tile must last until the others have read it
+}
