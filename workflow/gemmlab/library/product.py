@@ -1,24 +1,18 @@
 """`gemmlab.matmul`: fit the caller's arrays to a kernel's contract, and leave the rest to their own library."""
 
 import os
-import sys
 from typing import Any
 
 import numpy as np
 
 from gemmlab.errors import UserError
-from gemmlab.library import routes
-from gemmlab.model import FORMATS, Array, Precision, Transpose
+from gemmlab.library import on_gpu, routes
+from gemmlab.library.frameworks import framework_of
+from gemmlab.model import FORMATS, Array, Precision
 
 _PLAIN = (np.ndarray, np.memmap)  # other subclasses have a product of their own
 _SUMS = {row.dtype: Precision.parse(name).sums.dtype for name, row in FORMATS.items() if row.is_narrow}
 _FLOAT8 = FORMATS["float8_e4m3"].dtype  # too narrow for a C, which stays in float32 as NumPy's does
-_TRANSPOSES: dict[tuple[bool, bool], Transpose] = {
-    (False, False): "none",
-    (True, False): "a",
-    (False, True): "b",
-    (True, True): "both",
-}
 
 
 def matmul(a: Any, b: Any, out: Any = None, kernel: str | os.PathLike[str] | None = None) -> Any:
@@ -26,10 +20,9 @@ def matmul(a: Any, b: Any, out: Any = None, kernel: str | os.PathLike[str] | Non
 
     Narrow types are summed in float32 or int32. `kernel` is the name or the file of a kernel to use instead.
     """
-    if not _are_matrices(a, b, out):
-        if kernel:
-            raise UserError("with `kernel`, A, B and `out` must be 2-D NumPy arrays.")
-        return _by_their_library(a, b, out)
+    arrays = (a, b) if out is None else (a, b, out)
+    if not all(type(x) in _PLAIN and x.ndim == 2 for x in arrays):
+        return _of_other_arrays(arrays, out, os.fspath(kernel) if kernel else None)
     (m, k), n = a.shape, b.shape[1]
     if len(b) != k or (out is not None and out.shape != (m, n)) or 0 in (m, n, k):
         return _by_numpy(a, b, out)  # which has nothing to multiply, or raises
@@ -39,7 +32,7 @@ def matmul(a: Any, b: Any, out: Any = None, kernel: str | os.PathLike[str] | Non
         return _by_numpy(a, b, out)
 
     a, b = _without_gaps(a), _without_gaps(b)
-    transpose = _TRANSPOSES[not a.flags.c_contiguous, not b.flags.c_contiguous]
+    transpose = routes.TRANSPOSES[not a.flags.c_contiguous, not b.flags.c_contiguous]
     if transpose not in route.transposes:
         a, b, transpose = np.ascontiguousarray(a), np.ascontiguousarray(b), "none"
     is_direct = out is not None and out.flags.carray and not any(np.may_share_memory(out, x) for x in (a, b))
@@ -51,14 +44,21 @@ def matmul(a: Any, b: Any, out: Any = None, kernel: str | os.PathLike[str] | Non
     return out
 
 
-def _are_matrices(*arrays: Any) -> bool:
-    return all(type(x) in _PLAIN and x.ndim == 2 for x in (arrays[:2] if arrays[2] is None else arrays))
-
-
-def _by_their_library(a: Any, b: Any, out: Any) -> Any:
-    """NumPy hands CuPy's arrays to CuPy, but knows nothing of PyTorch's."""
-    if (torch := sys.modules.get("torch")) and isinstance(a, torch.Tensor):
-        return torch.matmul(a, b, out=out)
+def _of_other_arrays(arrays: tuple[Any, ...], out: Any, kernel: str | None) -> Any:
+    a, b = arrays[:2]
+    kind: type = type(a)
+    framework = framework_of(kind)
+    device = framework.device(arrays) if framework else None
+    if framework and device is not None and all(x.ndim == 2 for x in arrays):
+        if (c := on_gpu.matmul(framework, device, a, b, out, kernel)) is not None:
+            return c
+    elif kernel:
+        raise UserError(
+            "with `kernel`, A, B and `out` must be 2-D NumPy arrays, or 2-D CuPy arrays or PyTorch tensors on one "
+            "GPU, outside autograd and autocast."
+        )
+    if framework:
+        return framework.module.matmul(a, b, out=out)
     if type(a) in _PLAIN and type(b) in _PLAIN:
         return _by_numpy(a, b, out)
     return np.matmul(a, b) if out is None else np.matmul(a, b, out=out)

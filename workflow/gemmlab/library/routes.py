@@ -29,9 +29,15 @@ FEWEST_FOR_FLOATS, FEWEST_FOR_INTEGERS = 2**24, 2**15
 # From this many cores and this size up, OpenBLAS shares the work out better (docs/performance.md).
 MANY_CORES, LARGE = 8, 2048
 MOST_KEPT = 64  # of the kernels that were asked for, each in one precision
+TRANSPOSES: dict[tuple[bool, bool], Transpose] = {
+    (False, False): "none",
+    (True, False): "a",
+    (False, True): "b",
+    (True, True): "both",
+}
 
 # Kernels keep their working memory from call to call, and each call takes all the cores anyway.
-_one_at_a_time = threading.Lock()
+one_at_a_time = threading.Lock()
 _has_run = _is_orphaned = False
 
 
@@ -47,7 +53,7 @@ class Route(NamedTuple):
                 'Use multiprocessing\'s "spawn" or "forkserver", or leave `kernel` out.'
             )
         _has_run = True
-        with _one_at_a_time:
+        with one_at_a_time:
             self.call(a, b, c, transpose)
 
 
@@ -62,15 +68,15 @@ def fastest(shape: Shape, a: Dtype, b: Dtype, c: Dtype) -> Route | None:
     return _shipped(a, b, c)
 
 
-def named(name: str, a: Dtype, b: Dtype, c: Dtype) -> Route:
+def named(name: str, a: Dtype, b: Dtype, c: Dtype, runtime: str = "cpu") -> Route:
     """A file's kernel is made afresh once the file, or one that it was built from, has changed."""
     if not (path := Path(name)).is_file():
         if path.suffix in KERNEL_SUFFIXES:
             raise UserError(f"there is no file {name} (paths start at {Path.cwd()}).")
-        return _kept(name, a, b, c).route
-    kept = _kept(path.absolute(), a, b, c)
+        return _kept(name, a, b, c, runtime).route
+    kept = _kept(path.absolute(), a, b, c, runtime)
     if any(state_of(file) != state for file, state in kept.states.copy().items()):
-        kept.route, kept.states = _route(path.absolute(), a, b, c)
+        kept.route, kept.states = _route(path.absolute(), a, b, c, runtime)
     return kept.route
 
 
@@ -81,20 +87,25 @@ class _Kept:
 
 
 @lru_cache(MOST_KEPT)
-def _kept(name: str | Path, a: Dtype, b: Dtype, c: Dtype) -> _Kept:
-    return _Kept(*_route(name, a, b, c))
+def _kept(name: str | Path, a: Dtype, b: Dtype, c: Dtype, runtime: str) -> _Kept:
+    return _Kept(*_route(name, a, b, c, runtime))
 
 
-def _route(name: str | Path, a: Dtype, b: Dtype, c: Dtype) -> tuple[Route, States]:
+def _route(name: str | Path, a: Dtype, b: Dtype, c: Dtype, runtime: str) -> tuple[Route, States]:
     """With the states of its own files, to which its builds add."""
     states = {str(name): state_of(name)} if isinstance(name, Path) else {}
     catalog, precision = Catalog(), _precision(a, b, c)
     kernel, *others = [catalog.add(name)] if isinstance(name, Path) else catalog.match("matmul", name)
-    if others or (kernel.operation.name, kernel.runtime) != ("matmul", "cpu"):
-        raise UserError(f"`kernel` must be one matmul kernel for the CPU, which '{name}' is not.")
+    if (
+        others
+        or (kernel.operation.name, kernel.runtime) != ("matmul", runtime)
+        or kernel.header.scope == "host"
+    ):
+        where = "the CPU" if runtime == "cpu" else "CUDA's arrays"
+        raise UserError(f"`kernel` must be one matmul kernel for {where}, which '{name}' is not.")
     if kernel.header.call:
         raise UserError(f"{kernel.name} has a `call`, which would be loaded afresh for every product.")
-    builder = _builder(kernel, catalog, precision)
+    builder = builder_of(kernel, catalog, precision)
 
     def note(file: str, state: str) -> None:
         if file == MISSING_FILE or (Path(file).is_absolute() and not is_installed(Path(file))):
@@ -125,7 +136,7 @@ def _omp_packed(precision: Precision) -> Route:
     """Straight through its entry point, as a `prepare` for each call would take longer than a small product."""
     catalog = Catalog()
     kernel = catalog.kernels["matmul"]["omp_packed"]
-    builder = _builder(kernel, catalog, precision)
+    builder = builder_of(kernel, catalog, precision)
 
     @cache
     def entry_point(transpose: Transpose) -> Any:
@@ -148,8 +159,13 @@ def _precision(a: Dtype, b: Dtype, c: Dtype) -> Precision:
     return precision
 
 
-def _builder(kernel: Kernel, catalog: Catalog, precision: Precision) -> Builder:
-    return Builder(kernel, catalog.kernels["matmul"], precision, Path(tempfile.gettempdir()))
+def builder_of(kernel: Kernel, catalog: Catalog, precision: Precision) -> Builder:
+    # CuPy loads a build from a file, which must last.
+    scratch = _own_folder().name if kernel.runtime == "cuda" else tempfile.gettempdir()
+    return Builder(kernel, catalog.kernels["matmul"], precision, Path(scratch))
+
+
+_own_folder = cache(lambda: tempfile.TemporaryDirectory(prefix="gemmlab-"))
 
 
 _cores = cache(usable_cores)

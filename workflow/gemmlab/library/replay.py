@@ -1,0 +1,94 @@
+"""Call a shipped GPU kernel on any memory, at the cost of its launches alone.
+
+A `prepare` takes milliseconds and is for one set of arrays. So it is done once for a shape, on arrays at made-up
+addresses, and each product then moves the launches to the real ones, as a loader relocates a program.
+"""
+
+import threading
+from functools import cache, lru_cache
+from typing import Any
+
+import cupy
+
+from gemmlab.catalog import Catalog
+from gemmlab.library import routes
+from gemmlab.model import Array, Precision, Shape, Transpose
+from gemmlab.toolchains.builder import Builder
+from gemmlab.toolchains.python import IMPORTS
+
+ALIGNMENT = 256  # a kernel may depend on an address up to this
+REGION = 2**40  # A, B, C and the scratch memory each have one
+MOST_KEPT = 512
+
+
+def arrays_at(
+    addresses: Shape, device: int, precision: Precision, shape: Shape, transpose: Transpose
+) -> list[Array]:
+    (m, n, k), factor = shape, precision.input.dtype
+    orders = ["F" if transpose in (name, "both") else "C" for name in "ab"]
+    operands = [
+        ((m, k), factor, orders[0]),
+        ((k, n), factor, orders[1]),
+        ((m, n), precision.output.dtype, "C"),
+    ]
+    return [
+        cupy.ndarray(size, dtype, _memory(address, size[0] * size[1] * dtype.itemsize, device), order=order)
+        for address, (size, dtype, order) in zip(addresses, operands, strict=True)
+    ]
+
+
+def _memory(address: int, size: int, device: int) -> Any:
+    return cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(address, size, None, device), 0)
+
+
+class Replay:
+    def __init__(
+        self, builder: Builder, device: int, shape: Shape, transpose: Transpose, lags: Shape
+    ) -> None:
+        self.scratch_bytes, self._device, self._lock = 0, device, threading.Lock()
+        addresses = tuple(region * REGION + lag for region, lag in enumerate(lags, 1))
+        a, b, c = arrays_at(addresses, device, builder.precision, shape, transpose)
+        with routes.one_at_a_time, cupy.cuda.using_allocator(self._allocate):
+            try:
+                call = builder.prepare(a, b, c, {}, transpose)
+            finally:
+                IMPORTS.leave()
+        self.launches: list[Any] = getattr(call, "steps", [call])
+
+    def _allocate(self, size: int) -> Any:
+        start, self.scratch_bytes = self.scratch_bytes, self.scratch_bytes + size + -size % ALIGNMENT
+        return _memory(4 * REGION + start, size, self._device)
+
+    def enqueue(self, addresses: Shape, stream: int) -> None:
+        """With the addresses of A, B, C and the scratch memory."""
+        shifts = [0] + [x - x % ALIGNMENT - region * REGION for region, x in enumerate(addresses, 1)]
+
+        def moved(address: int) -> int:
+            return address + shifts[address // REGION]
+
+        with self._lock:
+            for launch in self.launches:
+                launch.arguments.move(moved)
+                launch.enqueue(stream)
+
+
+@lru_cache(MOST_KEPT)
+def replay_of(
+    name: str, dtype: str, device: int, shape: Shape, transpose: Transpose, lags: Shape
+) -> Replay | None:
+    """None if the kernel leaves this product to one that is launched in another way."""
+    replay = Replay(_builder(name, dtype, device), device, shape, transpose, lags)
+    return replay if all(hasattr(launch, "enqueue") for launch in replay.launches) else None
+
+
+@cache
+def replayable() -> dict[str, tuple[Transpose, ...]]:
+    """The kernels whose `prepare` touches no memory, with their transposes."""
+    kernels = Catalog().kernels["matmul"].values()
+    return {each.name: each.header.transposes for each in kernels if "_launch.py" in each.header.uses}
+
+
+@cache
+def _builder(name: str, dtype: str, device: int) -> Builder:
+    catalog = Catalog()
+    return routes.builder_of(catalog.kernels["matmul"][name], catalog, Precision.parse(dtype))
