@@ -21,3 +21,9 @@ def test_a_size_without_a_routine_is_skipped_with_the_reason(tmp_path, host):
     (row,) = measure(tmp_path, host, kernel, [63], dtype="float8_e4m3", transpose="b")
     assert row.status == "skipped"
     assert "rows aligned to 16 bytes" in row.detail
+
+
+def test_the_fastest_routine_for_a_large_int8_product_is_right(tmp_path, host):
+    kernel = ROOT / "kernels/matmul/cuda/gpu_cublas.py"
+    (row,) = measure(tmp_path, host, kernel, [(1024, 4096, 4096)], dtype="int8", transpose="b")
+    assert row.status == "ok", row.detail

@@ -1,6 +1,7 @@
 """Every wrong kernel is caught, gets no time, and is told what it did."""
 
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -115,8 +116,10 @@ def test_no_barrier_after_loading_tiles(tmp_path, host):
 def test_tf32_in_cublas(tmp_path, host):
     if float(host.gpu.compute_capability) < 8:
         pytest.skip("this GPU has no TF32")
-    edits = {"cublas.CUBLAS_DEFAULT_MATH": "3"}  # CUBLAS_TF32_TENSOR_OP_MATH
-    kernel = edited_copy(ROOT / "kernels/matmul/cuda/gpu_cublas.py", tmp_path, edits)
+    shutil.copy(ROOT / "kernels/matmul/cuda/_cublas.py", tmp_path)
+    kernel = edited_copy(
+        ROOT / "kernels/matmul/cuda/gpu_cublas_tf32.py", tmp_path, {'# factors = "tf32"\n': ""}
+    )
     assert_caught(measure(tmp_path, host, kernel, [1024]), TOO_COARSE + "32")
 
 

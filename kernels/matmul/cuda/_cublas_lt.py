@@ -3,7 +3,7 @@
 import ctypes
 import weakref
 from ctypes import byref, c_float, c_int, c_int64, c_size_t, c_void_p, sizeof
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import cupy
@@ -20,6 +20,7 @@ REDUCTION_SCHEME_COMPUTE_TYPE = 2
 STATUS_NOT_SUPPORTED = 15
 WORKSPACE_BYTES = 32 << 20  # as NVIDIA recommends for Hopper
 WIDEST_ALIGNMENT = 256
+CANDIDATES, LONG_ENOUGH_TO_TIME = 8, 2**34  # multiply-adds
 NEEDS = {
     "float8_e4m3fn": ". In float8 it wants compute capability 8.9, `transpose: b`, and rows aligned to 16 bytes",
     "int8": ". In int8 it wants the stored rows of A and B aligned to 4 bytes, and is fast with `transpose: b`",
@@ -80,23 +81,37 @@ def matmul(a: Array, b: Array, c: Array) -> Call:
     product.set(DESC_TRANSB, c_int(as_column_major(a)[0]))
     of_a, of_b, of_c = map(layout, (a, b, c))
 
-    best, found, wishes = Heuristic(), c_int(), preference(b, a, c, c)
+    # A large int8 product is worth timing: the first choice may be far from the best, and all give the same bits.
+    is_timed = is_integer and c.size * len(b) >= LONG_ENOUGH_TO_TIME
+    choices, found, wishes = (Heuristic * (CANDIDATES if is_timed else 1))(), c_int(), preference(b, a, c, c)
     status = library().cublasLtMatmulAlgoGetHeuristic(
-        shared_handle(), product, of_b, of_a, of_c, of_c, wishes, 1, byref(best), byref(found)
+        shared_handle(), product, of_b, of_a, of_c, of_c, wishes, len(choices), choices, byref(found)
     )
     if status not in (0, STATUS_NOT_SUPPORTED):
         raise RuntimeError(f"cublasLtMatmulAlgoGetHeuristic failed with status {status}")
     if not found.value:
         raise Skip(f"cuBLAS has no routine for this product on this GPU{NEEDS.get(a.dtype.name, '')}")
-    workspace = cupy.empty(best.workspace_bytes, cupy.uint8)
+    workspace = cupy.empty(max(choice.workspace_bytes for choice in choices), cupy.uint8)
     one, zero = byref(scalar(1)), byref(scalar(0))
 
-    def call() -> None:
+    def call(choice: Heuristic) -> None:
         at_a, at_b, at_c, at_workspace = (c_void_p(each.data.ptr) for each in (a, b, c, workspace))
         stream = c_void_p(cupy.cuda.get_current_stream().ptr)
         checked(
             *("Matmul", shared_handle(), product, one, at_b, of_b, at_a, of_a, zero, at_c, of_c, at_c, of_c),
-            *(byref(best), at_workspace, c_size_t(workspace.size), stream),
+            *(byref(choice), at_workspace, c_size_t(workspace.size), stream),
         )
 
-    return call
+    calls = [partial(call, choice) for choice in choices[: found.value]]
+    return min(calls, key=milliseconds) if is_timed else calls[0]
+
+
+def milliseconds(call: Call) -> float:
+    start, stop = cupy.cuda.Event(), cupy.cuda.Event()
+    call()  # loads the routine, and keeps the GPU busy while the others are queued
+    start.record()
+    for _ in range(3):
+        call()
+    stop.record()
+    stop.synchronize()
+    return float(cupy.cuda.get_elapsed_time(start, stop))

@@ -5,9 +5,10 @@ float32 for the faster and coarser TF32. In this mode float32 runs on the CUDA c
 cores where the GPU has them for it.
 
 The narrow types go to cuBLASLt's first choice among the routines that keep every partial sum in float32 or
-int32. float8 is the exception: the tensor cores add its products in a short accumulator, which the library
-empties into float32 as it goes. For the 8-bit types it lacks some layouts and sizes, which are skipped, and it
-refuses unaligned pointers, which is the caveat `alignment`.
+int32, or for a large int8 product to the fastest of its first eight. float8 is the exception: the tensor cores
+add its products in a short accumulator, which the library empties into float32 as it goes. For the 8-bit types
+it lacks some layouts and sizes, which are skipped, and it refuses unaligned pointers, which is the caveat
+`alignment`.
 """
 
 # /// kernel
