@@ -93,6 +93,7 @@ def test_records_of_two_devices_are_not_pooled(planned, tmp_path):
 )
 def test_without_a_driver_rows_are_skipped_with_the_fix(runtime, variable, fix, tmp_path, host, monkeypatch):
     monkeypatch.setenv(variable, str(tmp_path))
+    monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
     (row,) = measure(tmp_path, host.with_portable([runtime]), Variant({}).write(tmp_path, runtime), [8])
     assert row.status == "skipped"
     assert fix in row.detail or "extra `opencl`" in row.detail

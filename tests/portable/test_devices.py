@@ -16,6 +16,8 @@ from gemmlab.runtimes import PORTABLE
 from gemmlab.runtimes.base import Signs
 from gemmlab.runtimes.cpu.matrices import HostMatrices
 from gemmlab.toolchains.builder import Builder
+from gemmlab.toolchains.opencl import _in_their_files
+from gemmlab.toolchains.unit import line_directive
 from suite.harness import problem
 from suite.properties import assert_right, cases, shipped
 from suite.templates import STORE, Variant
@@ -183,6 +185,14 @@ def test_an_opencl_kernel_depends_on_what_it_includes(build, tmp_path):
 def test_an_opencl_build_that_fails_says_why(edits, says, build):
     with pytest.raises(BuildError, match=says):
         build(edits)
+
+
+def test_an_error_is_placed_in_its_file_where_the_driver_ignores_line_directives():
+    source = "\n".join(
+        ["typedef", line_directive('a "b".cl'), "one", line_directive("c.h", 7), "seven", "eight"]
+    )
+    log = "<kernel>:3:5: error: x\n<kernel>:6:1: note: y"
+    assert _in_their_files(log, source) == 'a "b".cl:1:5: error: x\nc.h:8:1: note: y'
 
 
 def test_an_opencl_group_past_the_devices_limit_is_skipped(builder, device_of):

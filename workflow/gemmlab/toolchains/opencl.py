@@ -92,12 +92,10 @@ class _Refused(Exception):
 def _program(context: Any, text: bytes, options: tuple[str, ...]) -> Any:
     import pyopencl as cl
 
-    program = cl.Program(context, text.decode(errors="replace"))
+    program = cl.Program(context, source := text.decode(errors="replace"))
     try:
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-            return program.build(
-                list(options),
-            )
+            return program.build(list(options))
     except cl.Error as error:
         log = re.sub(
             r"^(?:clBuildProgram failed|Build on <|\(options: |\(source saved).*\n*",
@@ -107,7 +105,17 @@ def _program(context: Any, text: bytes, options: tuple[str, ...]) -> Any:
         )
         # PoCL writes `error: file:1:2: cause`, where others write `file:1:2: error: cause`.
         log = re.sub(r"^(error|warning): (.*?:\d+:\d+)(?: <[^>]*>)?: ", r"\2: \1: ", log, flags=re.M)
-        raise _Refused(log.strip() or str(error).partition("\n")[0]) from None
+        raise _Refused(_in_their_files(log, source).strip() or str(error).partition("\n")[0]) from None
+
+
+def _in_their_files(log: str, source: str) -> str:
+    """NVIDIA's compiler ignores `#line`, and counts the lines of the whole text."""
+    places, name, number = [], "<kernel>", 1
+    for line in source.split("\n"):
+        places.append(f"{name}:{number}")
+        found = re.fullmatch(r'#line (\d+) "(.*)"', line)
+        name, number = (re.sub(r"\\(.)", r"\1", found[2]), int(found[1])) if found else (name, number + 1)
+    return re.sub(r"^<kernel>:(\d+)", lambda at: places[min(int(at[1]), len(places)) - 1], log, flags=re.M)
 
 
 def _log_of(program: Any) -> str:
