@@ -94,6 +94,8 @@ def run_jobs(
         for turn in turns([each.job for each in running]):
             on_turn([case for _, case in turn])
             for place, case in turn:
+                running[place].enter(case)
+            for place, case in turn:
                 running[place].begin(case, save_to(case))
             _sample([running[place] for place, _ in turn])
             on_gpu = sum(each.worker.is_running and each.job.kernel.device == "gpu" for each in running)
@@ -159,7 +161,8 @@ class _RunningJob:
         def seconds(point: Params) -> float:
             case = Case(start.inputs, kernel.variant(self._precision, point))
             on_turn([case])
-            self.begin(case, None, trial=len(tried) + 1)
+            self.enter(case, trial=len(tried) + 1)
+            self.begin(case, None)
             _sample([self])
             self.end(case, workers_on_gpu=1)
             tried.append((statistics.median(self.row.samples) if self.row.status == "ok" else math.inf, case))
@@ -173,7 +176,8 @@ class _RunningJob:
             return Case(start.inputs, kernel.variant(self._precision, {}), ("skipped", reason))
         return winner
 
-    def begin(self, case: Case, save_to: Path | None, trial: int | None = None) -> None:
+    def enter(self, case: Case, trial: int | None = None) -> None:
+        """Make the case's row, and have a worker on its way, so that those of one turn start side by side."""
         self.row, self.blocks, self._seconds = case.measurement(), 0, 0.0
         setup, cores = self.job.kernel.setup(case.variant.params), self._host.cpu.cores
         self.row.trial, self.row.threads = trial, setup.threads
@@ -181,15 +185,21 @@ class _RunningJob:
             self.row.status, self.row.detail = "skipped", f"only {cores} cores can be used here"
         if self.row.status != "ok":
             return
-        case.inputs.ensure()
         self.worker.set_up(setup)
         if len(self._rows) % self._cases_per_worker == 0:
             self.worker.close()
         if known := self._conformance.get(case.variant.key()):
             self.row.status, self.row.detail = known.status, known.detail
             self.row.conformance_shapes = known.conformance_shapes
+        if self.row.status == "ok":
+            self.worker.start()
+
+    def begin(self, case: Case, save_to: Path | None) -> None:
+        if self.row.status != "ok":
+            return
+        case.inputs.ensure()
         self._ask("open", case, self.row)
-        if not known:
+        if case.variant.key() not in self._conformance:
             self._conform(case)
         self._ask("start", save_to)
         self._make_way()

@@ -61,8 +61,7 @@ class Supervisor:
 
     def ask(self, step: str, *arguments: object) -> tuple[Any, Failure | None]:
         """The worker's answer, which is None if it ended without one, and how the step failed, if it did."""
-        if not self._process:
-            self._start()
+        self.start()
         try:
             self._connection.send((step, arguments))
             while isinstance(message := self._receive(), Stage):
@@ -89,7 +88,10 @@ class Supervisor:
             self._scratch.cleanup()
             self._process = None
 
-    def _start(self) -> None:
+    def start(self) -> None:
+        """Unless it is running. This does not wait for it."""
+        if self._process:
+            return
         settings = msgspec.structs.replace(
             self._settings, threads=self._setup.threads or self._settings.threads
         )

@@ -71,11 +71,13 @@ def bounds(pair: Pair, c: Operand) -> tuple[Array, Array]:
         reach += _slack(low, expected, pair.matrix("scale")[tile], pair)
         with np.errstate(over="ignore"):
             for bound, exact, is_outside, inwards in (
-                (low[tile], expected - reach, np.less, np.inf),
-                (high[tile], expected + reach, np.greater, -np.inf),
+                (low[tile], expected - reach, np.less, 1),
+                (high[tile], expected + reach, np.greater, -1),
             ):
                 bound[...] = exact
-                np.nextafter(bound, bound.dtype.type(inwards), out=bound, where=is_outside(bound, exact))
+                # The next number inwards, several times as fast as by np.nextafter.
+                bits = bound.view(f"i{bound.itemsize}")
+                bits += is_outside(bound, exact) * (inwards - 2 * inwards * (bits < 0).view(np.int8))
 
     list(map_tiles(write, c.shape, c.order))
     return low, high
@@ -107,9 +109,10 @@ def _slack(c: Array, expected: Array, scale: Array, pair: Pair) -> Array:
 def _error(got: Array, expected: Array, scale: Array, pair: Pair) -> Array:
     excess = np.abs(got - expected)
     excess -= _slack(got, expected, scale, pair)
-    # Where nothing is in excess the error is 0, even on a scale of 0.
-    np.divide(np.maximum(excess, 0, out=excess), scale, out=excess, where=excess != 0)
-    excess /= _roundoff(got)
+    is_within = excess <= 0  # the error is then 0, even on a scale of 0
+    excess /= scale
+    excess[is_within] = 0
+    excess *= 1 / _roundoff(got)
     return excess
 
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
+
 from gemmlab.allowance import usable_cpus
 from gemmlab.model import Array, Shape
 
@@ -13,6 +15,10 @@ TILE_ELEMENTS = 2**19
 # Taken on import: a kernel's OpenMP runtime later pins the main thread, and new threads would inherit that.
 _CORES = usable_cpus()
 _THREADS = min(len(_CORES), 8)
+
+# glibc keeps freed memory up to twice the largest block that it has seen freed, if that was under 32 MiB.
+# Without this one, each tile's temporaries would go back to the system, and be faulted in again for the next.
+np.empty(31 << 20, np.uint8)
 
 Tile = tuple[slice, slice]
 Result = TypeVar("Result")
