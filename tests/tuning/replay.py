@@ -1,15 +1,15 @@
 """How near a search comes to the best of a recorded sweep, with a tenth of its points and without running anything.
 
-    python tests/tuning/replay.py [SWEEP.csv]
+    python tests/tuning/replay.py [SWEEP.csv] [--seeds N]
 
 The sweep is one kernel's at one shape, as `gemmlab bench --csv` writes it.
 docs/tuning.md says how blocked.csv was made.
 """
 
+import argparse
 import csv
 import math
 import statistics
-import sys
 from pathlib import Path
 from random import Random
 
@@ -47,7 +47,7 @@ def at_random(sweep, seconds, count, seed):
     return Random(seed).sample(list(seconds.values()), count)
 
 
-def main(path):
+def main(path, seeds):
     sweep, seconds = read(path)
     best, count = min(seconds.values()), len(seconds) // 10
     near = sum(time <= (1 + TARGET) * best for time in seconds.values())
@@ -55,12 +55,15 @@ def main(path):
         f"{len(seconds)} points, {near} within {TARGET:.0%} of the best. With {count} tried, the winner is slower by:"
     )
     for method in (searched, at_random):
-        gaps = [min(method(sweep, seconds, count, seed)) / best - 1 for seed in range(SEEDS)]
+        gaps = [min(method(sweep, seconds, count, seed)) / best - 1 for seed in range(seeds)]
         print(
             f"{method.__name__:10} median {statistics.median(gaps):.1%}, worst {max(gaps):.1%}; "
-            f"within {TARGET:.0%} for {sum(gap <= TARGET for gap in gaps)} of {SEEDS} seeds"
+            f"within {TARGET:.0%} for {sum(gap <= TARGET for gap in gaps)} of {seeds} seeds"
         )
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]) if sys.argv[1:] else RECORDED)
+    parser = argparse.ArgumentParser()
+    parser.add_argument("path", nargs="?", type=Path, default=RECORDED)
+    parser.add_argument("--seeds", type=int, default=SEEDS)
+    main(**vars(parser.parse_args()))

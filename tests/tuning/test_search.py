@@ -177,8 +177,28 @@ def test_failures_steer_a_search():
     assert statistics.mean(point["A"] > 3 for point in found[15:]) < 0.35
 
 
-def test_on_a_recorded_sweep_a_search_tries_faster_points_than_chance():
+def test_a_search_starts_with_few_pairs_of_values_twice():
+    """Random points would have about 300 different pairs."""
+    start = tried(MILLION, [], 110)[:22]
+    assert len({pair for point in start for pair in itertools.combinations(point.items(), 2)}) > 320
+
+
+def test_a_search_ends_by_varying_its_best_point_in_two_params_and_then_in_one():
+    found = tried(MILLION, ["A != B"], 50)  # all are as fast, so the first stays the best
+    changed = [sum(point[name] != found[0][name] for name in MILLION) for point in found]
+    assert max(changed[25:40]) == 2 and set(changed[40:]) == {1}
+
+
+def test_a_search_does_not_stay_near_a_point_that_failed():
+    found = tried(MILLION, [], 50, lambda point: math.inf)
+    assert all(len({point[name] for point in found[40:]}) > 3 for name in MILLION)
+
+
+def test_on_a_recorded_sweep_a_search_finds_faster_winners_than_chance():
     sweep, seconds = replay.read(replay.RECORDED)
     assert len(seconds) == math.prod(map(len, sweep.values())) >= 500
-    seen = replay.searched(sweep, seconds, len(seconds) // 10, seed=0)
-    assert statistics.median(seen) < 0.85 * statistics.median(seconds.values())
+    searched, at_random = (
+        statistics.mean(min(method(sweep, seconds, len(seconds) // 10, seed)) for seed in range(replay.SEEDS))
+        for method in (replay.searched, replay.at_random)
+    )
+    assert searched < at_random

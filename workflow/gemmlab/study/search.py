@@ -1,11 +1,15 @@
 """Choose which points of a sweep to try, by the times of those before.
 
-Optuna's tree-structured Parzen estimator proposes each. It knows nothing of `where`, and repeats itself, so a
-proposal is moved to a nearby point that is allowed and new, and the optimiser is told of that one.
+After a start that is spread out, Optuna's tree-structured Parzen estimator finds a fast region. It takes speed to
+be smooth, and so misses narrow peaks: the later trials vary the best point, in two params and at last in one.
+
+Optuna knows nothing of `where`, and repeats itself, so its proposal is moved to a nearby point that is allowed
+and new, and it is told of that one.
 """
 
 import itertools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,8 +18,10 @@ from random import Random
 from gemmlab.model import Params
 from gemmlab.study.space import Places, Space, TooSparse
 
-_FEWEST_AT_RANDOM = 10
-_STEPS = 20  # of a random walk away from a point that has been tried
+_SHORTEST_START = 10
+_JUMPS_FROM, _STEPS_FROM = 3 / 8, 3 / 4  # as shares of the trials after the start
+_DRAWS = 60  # of which the least known is tried
+_STEPS = 20  # away from a point that has been tried
 _PATIENCE = 1000  # rejected points, after which a list is quicker
 _MOST_LISTED = 20_000
 
@@ -32,11 +38,10 @@ class Search:
         from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        # A kernel's speed has several peaks, and with fewer random points it settles on the first that it finds.
-        at_random = max(_FEWEST_AT_RANDOM, self.count // 3)
+        start = max(_SHORTEST_START, self.count // 5)
         study = optuna.create_study(
             sampler=optuna.samplers.TPESampler(
-                n_startup_trials=at_random, seed=self.seed % 2**32, multivariate=True
+                n_startup_trials=start, seed=self.seed % 2**32, multivariate=True
             )
         )
         ranges: dict[str, BaseDistribution] = {
@@ -45,23 +50,86 @@ class Search:
             else IntDistribution(0, len(values) - 1)
             for name, values in self.space.sweep.items()
         }
-        untried = _Untried(self.space, Random(self.seed))
+        random = Random(self.seed)
+        untried, moves = _Untried(self.space, random), _Moves(self.space, random)
         for number in range(self.count):
-            proposal = study.ask(ranges)
-            study.tell(proposal, state=optuna.trial.TrialState.FAIL)  # which it then ignores
-            point = untried.take_near(self.space.places(first) if first and not number else proposal.params)
-            if point is None:
-                return
-            trial = optuna.create_trial(
-                params=self.space.places(point), distributions=ranges, value=seconds(point)
+            if number < start:
+                goals = moves.anywhere()
+            else:
+                goals = moves.from_the_best(progress=(number - start) / (self.count - start))
+            goal = (
+                self.space.places(first) if first and not number else next(filter(untried.has, goals), None)
             )
-            study.add_trial(trial)
+            if goal is None:
+                proposal = study.ask(ranges)
+                study.tell(proposal, state=optuna.trial.TrialState.FAIL)  # which it then ignores
+                goal = proposal.params
+            if (point := untried.take_near(goal)) is None:
+                return
+            places, time = self.space.places(point), seconds(point)
+            moves.note(places, time)
+            study.add_trial(optuna.create_trial(params=places, distributions=ranges, value=time))
+
+
+class _Moves:
+    """Points to try in place of the optimiser's, the most wanted first. Some are not allowed, or not new."""
+
+    def __init__(self, space: Space, random: Random) -> None:
+        self._random = random
+        self._sizes = {name: len(values) for name, values in space.sweep.items()}
+        self._free = [name for name, size in self._sizes.items() if size > 1]
+        self._pairs: set[tuple[str, int, str, int]] = set()  # of values that were tried together
+        self._best: Places = dict.fromkeys(self._sizes, 0)
+        self._least = math.inf
+
+    def note(self, places: Places, time: float) -> None:
+        self._pairs.update((x, places[x], y, places[y]) for x, y in itertools.combinations(self._free, 2))
+        if time < self._least:
+            self._best, self._least = places, time
+
+    def anywhere(self) -> Iterable[Places]:
+        return self._redrawn(len(self._free))
+
+    def from_the_best(self, progress: float) -> Iterable[Places]:
+        if self._least == math.inf or progress < _JUMPS_FROM:
+            return ()
+        if progress < _STEPS_FROM:
+            return self._redrawn(2) if len(self._free) > 2 else ()  # else nothing of the best would be kept
+        return self._steps()
+
+    def _redrawn(self, count: int) -> list[Places]:
+        """Params act in pairs, as a tile's sides do, so the draws that repeat the fewest pairs come first."""
+
+        def draw() -> Places:
+            names = self._random.sample(self._free, count)
+            return self._best | {name: self._random.randrange(self._sizes[name]) for name in names}
+
+        def repeats(places: Places) -> int:
+            """A repeat counts more where the two params have more pairs to cover."""
+            return sum(
+                self._sizes[x] * self._sizes[y]
+                for x, y in itertools.combinations(self._free, 2)
+                if (x, places[x], y, places[y]) in self._pairs
+            )
+
+        return sorted((draw() for _ in range(_DRAWS)), key=repeats)
+
+    def _steps(self) -> Iterator[Places]:
+        for name in self._random.sample(self._free, len(self._free)):
+            side = self._random.choice((-1, 1))
+            for distance, sign in itertools.product(range(1, _STEPS + 1), (side, -side)):
+                if 0 <= (place := self._best[name] + sign * distance) < self._sizes[name]:
+                    yield self._best | {name: place}
 
 
 class _Untried:
     def __init__(self, space: Space, random: Random) -> None:
         self._space, self._random = space, random
         self._taken: set[tuple[object, ...]] = set()
+
+    def has(self, places: Places) -> bool:
+        point = {name: values[places[name]] for name, values in self._space.sweep.items()}
+        return self._is_new(point) and self._space.allows(point)
 
     def take_near(self, goal: Places) -> Params | None:
         if point := self._by_walking(goal) or self._from_the_list(goal):
