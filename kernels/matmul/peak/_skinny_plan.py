@@ -81,6 +81,10 @@ def plans(
     lines, boxes = min(m, n), ceil_div(k, BOX)
     for groups, widest in WIDEST_NARROW.items():
         widths = [width for width in (*range(widest, 0, -16), 8) if tile[1] in (0, width)]
+        if (
+            narrow_is_across and not tile[1]
+        ):  # a tile that starts within a cache line would read twice as many
+            widths = [width for width in widths if width >= lines or width % BOX == 0]
         least_for_as_many_tiles = {ceil_div(lines, width): width for width in widths}
         for narrow in least_for_as_many_tiles.values() if tile[0] in (0, BOX * groups) else ():
             whole = Plan(max(m, n), lines, k, narrow_is_across, multiprocessors, groups, narrow)

@@ -13,14 +13,11 @@ using A = Operand<A_ACROSS>;
 using B = Operand<B_ACROSS, B_ONCE>;
 static_assert(TILE_N % B_BOX == 0, "B's boxes must fill the tile");
 
-// The copy engine is slow to fill in zeros, so a box that overhangs A's last row moves up, and repeats some rows.
-DEVICE int moved_up(int row, Shape shape) { return max(0, min(row, ((shape.m - 1) | 7) - (BOX - 1))); }
-
 DEVICE void fetch_slot(Producer& producer, A a, B b, Shape shape, int row, int column, int p) {
     const Slot slot = producer.claim();
     barrier_announce(slot.filled(), SLOT_BYTES);
     for (int line = 0; line < TILE_M; line += BOX)
-        a.load_async<1>(slot.data() + line * LINE_BYTES, moved_up(row + line, shape), p, slot.filled());
+        a.load_async<1>(slot.data() + line * LINE_BYTES, moved_back(row + line, BOX, shape.m), p, slot.filled());
     for (int line = blockIdx.x % CLUSTER * B_BOX; line < TILE_N; line += CLUSTER * B_BOX)
         b.load_async<CLUSTER>(slot.data() + BRICK_BYTES + line * LINE_BYTES, column + line, p, slot.filled());
 }
@@ -52,7 +49,7 @@ PIPELINE_KERNEL void multiply(const __grid_constant__ TensorMap a, const __grid_
 #pragma unroll 1
         for (int step = 0; step < shape.depth; step++) add_slot(consumer, sums, step > 0);
 
-        row = moved_up(row + consumer.group * BOX, shape) + threadIdx.x / 32 % 4 * Outbox::ROWS;
+        row = moved_back(row + consumer.group * BOX, BOX, shape.m) + threadIdx.x / 32 % 4 * Outbox::ROWS;
 #pragma unroll
         for (int i = 0; i < BOXES; i++) {
             // The last box ends with the tile, so it may write some columns again.

@@ -114,8 +114,9 @@ void multiply(const __grid_constant__ TensorMap wide, const __grid_constant__ Te
 
     // Tiles that share their wide lines are neighbours, so that they run together.
     const unsigned part = blockIdx.x % parts, job = blockIdx.x / parts;
-    const unsigned narrow_tiles = ((WIDE_IS_A ? n : m) - 1) / NARROW + 1;
-    const int wide_line = job / narrow_tiles * WIDE, narrow_line = job % narrow_tiles * NARROW;
+    const unsigned narrow_tiles = (min(m, n) - 1) / NARROW + 1;
+    const int wide_line = moved_back(job / narrow_tiles * WIDE, WIDE, max(m, n));
+    const int narrow_line = moved_back(job % narrow_tiles * NARROW, NARROW, min(m, n));
     const unsigned all_slabs = (k - 1) / (DEPTH * BOX) + 1, each = all_slabs / parts, longer = all_slabs % parts;
     const unsigned first_slab = part * each + min(part, longer), slabs = each + (part < longer);
     char* const start = memory + -shared_address(memory) % 1024;  // the swizzle repeats every 1024 bytes
