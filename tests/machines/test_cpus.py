@@ -87,6 +87,21 @@ def test_a_row_with_fewer_cores_than_it_could_expect_says_so(usable, physical, n
 
 
 @pytest.mark.parametrize(
+    ("vectors", "blas", "warns"),
+    [
+        ("AVX-512", "Haswell, forced by OPENBLAS_CORETYPE", True),
+        ("AVX-512", "SkylakeX, forced by OPENBLAS_CORETYPE", False),
+        ("AVX-512", "SkylakeX", False),
+        ("AVX2", "Haswell, forced by OPENBLAS_CORETYPE", False),
+    ],
+)
+def test_a_baseline_that_is_forced_onto_narrower_vectors_says_so(vectors, blas, warns):
+    machine = Machine(Cpu("A CPU", vectors, 4, 16), None, {"blas": f"openblas 0.3.30 ({blas})"})
+    kernel = Kernel("cpu_numpy", Path("cpu_numpy.py"), Header("matmul", device="cpu"))
+    assert warnings(kernel, machine, row(1.0), 4).startswith("slowed") == warns
+
+
+@pytest.mark.parametrize(
     ("scope", "clock", "seconds", "warns"),
     [("device", "wall", 1e-5, True), ("device", "wall", 1, False), ("host", "wall", 1e-5, False)],
 )

@@ -1,5 +1,6 @@
 """Reasons to doubt the time of a correct kernel. Such a row keeps its time, and carries these warnings."""
 
+import re
 import statistics
 
 from gemmlab.catalog import Kernel
@@ -9,6 +10,7 @@ from gemmlab.records.format import Measurement
 from gemmlab.runtimes import RUNTIMES
 
 LAUNCH_SHOWS_BELOW_SECONDS = 1e-3
+BLAS_WITH_AVX512 = ("SkylakeX", "Cooperlake", "SapphireRapids")
 
 
 def add_warnings(
@@ -23,6 +25,10 @@ def add_warnings(
     ]
     if kernel.device == "cpu" and (shortfall := _shortfall(machine.cpu, threads, configured)):
         row.warnings.append(f"fewer cores: {shortfall}")
+    if kernel.name == "cpu_numpy" and _blas_is_held_back(row, kernel, machine):
+        row.warnings.append(
+            "slowed: OPENBLAS_CORETYPE keeps it from AVX-512, which flatters every ratio to it"
+        )
     is_late = (kernel.device, kernel.header.scope, row.clock) == ("gpu", "device", "wall")
     if is_late and statistics.median(row.samples) < LAUNCH_SHOWS_BELOW_SECONDS:
         cause = "this device" if kernel.is_portable else "a driver before CUDA 12.5"
@@ -33,6 +39,14 @@ def add_warnings(
         )
     if not row.conformance_shapes:
         row.warnings.append("checked at this shape alone: it skipped every conformance shape")
+
+
+def _blas_is_held_back(row: Measurement, kernel: Kernel, machine: Machine) -> bool:
+    forced = re.search(r"\((\w+), forced", machine.versions.get("blas", ""))
+    is_in_blas = kernel.operation.name == "matmul" and row.dtype != "int32"
+    return bool(
+        forced and is_in_blas and machine.cpu.vectors == "AVX-512" and forced[1] not in BLAS_WITH_AVX512
+    )
 
 
 def _shortfall(cpu: Cpu, threads: int, configured: int | None) -> str | None:
