@@ -208,8 +208,8 @@ def _statistics(timed: Timed) -> Iterable[str]:
         )
     if any(each.trial for _, each in timed):
         yield (
-            "Searches chose their points with a tree-structured Parzen estimator, and timed each once. We report "
-            "each winner as it was then measured again, in a new process."
+            "Searches chose their points with a tree-structured Parzen estimator and by varying the best one, "
+            "and timed each once. We report each winner as it was then measured again, in a new process."
         )
     if unknown := sum(not each.conditions or each.conditions.other_cpu_load is None for _, each in timed):
         yield f"For {counted(unknown, 'measurement')}, the system did not tell whether other work took the cores."
