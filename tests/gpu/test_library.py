@@ -65,7 +65,13 @@ SIZE = st.sampled_from([33, 64, 130, 1, 0])
 
 @pytest.mark.parametrize(
     ("dtype", "kernel"),
-    [("float32", "gpu_auto"), ("bfloat16", "gpu_auto"), ("float64", "gpu_naive"), ("int32", "gpu_limbs")],
+    [
+        ("float32", "gpu_auto"),
+        ("bfloat16", "gpu_auto"),
+        ("float64", "gpu_naive"),
+        ("int32", "gpu_limbs"),
+        ("int32", None),
+    ],
 )
 @settings(max_examples=25, phases=[Phase.generate])
 @given(m=SIZE, n=SIZE, k=SIZE, layouts=st.tuples(LAYOUT, LAYOUT, st.none() | LAYOUT))
@@ -90,6 +96,7 @@ def test_any_shape_and_layout(xp, dtype, kernel, m, n, k, layouts):
         ("float16", (2048, 2048, 512), False),
         ("float16", (2047, 2049, 511), True),
         ("float64", (1024, 1024, 1024), False),
+        ("int32", (1024, 1024, 1024), True),
         ("float64", (3584, 3584, 3584), True),
     ],
     ids=str,

@@ -78,7 +78,7 @@ class Torch:
 
     def device(self, matrices: tuple[Any, ...]) -> int | None:
         torch = self.module
-        if torch.compiler.is_compiling() or torch.is_autocast_enabled():
+        if torch.compiler.is_compiling() or torch.jit.is_tracing() or torch.is_autocast_enabled():
             return None
         is_recorded, device = torch.is_grad_enabled(), matrices[0].get_device()
         for x in matrices:

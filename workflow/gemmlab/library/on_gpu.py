@@ -8,12 +8,15 @@ from typing import Any
 from gemmlab.errors import BuildError, Skip, UserError
 from gemmlab.library import routes
 from gemmlab.library.frameworks import Framework, Place
-from gemmlab.model import Precision, Shape, Transpose
+from gemmlab.model import Precision, Shape, Transpose, format_shape
+from gemmlab.operations import OPERATIONS
 
 # A library queues a product in a third of our time, so it wins unless it would keep the GPU busy for some 40 µs.
 FEWEST_MULTIPLY_ADDS, FEWEST_ELEMENTS = 2**30, 2**25
 # Harmonic means of m, n and k. From these up, a pass that packs or turns the operands pays (docs/performance.md).
 LEAST_TO_TURN, LEAST_FOR_RESIDUES = 512, 3500
+# Under these sizes a kernel's padded copy of an operand would be many times as large as the operand.
+LEAST_TO_ALIGN, LEAST_FOR_LIMBS = 16, 128
 
 
 def fastest(framework: Framework, factor: str, result: str, shape: Shape, places: list[Place]) -> str | None:
@@ -23,6 +26,8 @@ def fastest(framework: Framework, factor: str, result: str, shape: Shape, places
     if factor in ("bfloat16", "float16"):
         # cuBLAS is slow only on rows that are not aligned. Neither framework gives their product in float32.
         is_ragged = n % 8 or any(place.address % 16 or max(place.steps) % 8 for place in places)
+        if is_ragged and min(shape) < LEAST_TO_ALIGN:
+            return "gpu_direct" if result == "float32" else None
         return "gpu_auto" if result == "float32" or (result == factor and is_long and is_ragged) else None
     if factor != result:
         return None
@@ -30,8 +35,10 @@ def fastest(framework: Framework, factor: str, result: str, shape: Shape, places
         return "gpu_auto" if mean >= LEAST_TO_TURN or [x.steps for x in places] == [(k, 1), (n, 1)] else None
     if factor == "float64":
         return "gpu_residues" if mean >= LEAST_FOR_RESIDUES else None
+    if factor == "int32" and is_long and min(shape) >= LEAST_FOR_LIMBS:
+        return "gpu_limbs"
     # PyTorch has no product of integers on a GPU.
-    return "gpu_limbs" if factor == "int32" and (is_long or framework.name == "torch") else None
+    return "gpu_thin" if factor == "int32" and framework.name == "torch" else None
 
 
 def matmul(framework: Framework, device: int, a: Any, b: Any, out: Any, kernel: str | None) -> Any:
@@ -50,6 +57,10 @@ def matmul(framework: Framework, device: int, a: Any, b: Any, out: Any, kernel: 
         c = framework.empty((m, n), of_c, device) if out is None else out
         c[...] = 0
         return c
+    if any(map(int.__gt__, (m, n, k), largest := OPERATIONS["matmul"].largest)):
+        if kernel:
+            raise UserError(f"{format_shape((m, n, k))} is past a kernel's limit of {format_shape(largest)}.")
+        return None
     places = [framework.place(a), framework.place(b)]
     name = kernel or fastest(framework, factor, result, (m, n, k), places)
     if not name or not (kernel or _is_hopper(device)):
