@@ -24,7 +24,7 @@ def single(problem: Problem, seed: list[int]) -> dict[str, Array]:
     # Each column of B has one element. Steps of the golden ratio spread any run of them over all of k.
     depths = ((0.5 + 0.618034 * np.arange(n)) % 1 * k).astype(np.int64)
     b = Lazy(lambda rows, columns: (np.arange(*rows.indices(k))[:, None] == depths[columns]) * y[columns])
-    product = Lazy(lambda rows, columns: a[rows].take(depths[columns], 1) * y[columns].astype(np.float64))
+    product = Lazy(lambda rows, columns: a[rows, depths[columns]] * y[columns].astype(np.float64))
     return {"a": a, "b": b, "reference": product, "scale": product}
 
 
