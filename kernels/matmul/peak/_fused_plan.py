@@ -49,12 +49,16 @@ class Plan:
         multiplying = waves * slabs * slab + (waves - 1) * (0.75 + area / 11_300)
         short_reads = 1.14 if self.wide_is_a and self.depth == 32 else 1
         reading = 4 * (self.m + self.n) * self.k / 2.78e6 * short_reads
-        both: float = (multiplying**4 + reading**4) ** 0.25  # they overlap, but not perfectly
 
         starting, storing = 4.24 + bricks * (wide + self.narrow) / 300, area / 6060
         exchanging = 0.2 + 0.089 * self.cluster + area / 26_000 if self.cluster > 1 else 0
         second_pass = 2.6 + passes * self.m * self.n / 526_000 if passes > 1 else 0
-        return starting + both + exchanging + storing + second_pass
+        return starting + overlapped(multiplying, reading) + exchanging + storing + second_pass
+
+
+def overlapped(one: float, other: float) -> float:
+    """The time of two things that overlap, but not perfectly."""
+    return float((one**4 + other**4) ** 0.25)
 
 
 def clusters_at_once(multiprocessors: int, size: int) -> int:

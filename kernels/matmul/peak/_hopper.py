@@ -1,6 +1,5 @@
 """The host's side of packing.cuh and pipeline.cuh: tiling and padding."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,8 +54,9 @@ class Tiling:
         return np.array([self.m, self.n, k, self.padded_m, self.padded_n, depth], np.int32)
 
 
-def choose_tiling(m: int, n: int, widths: Sequence[int], cluster: int, planes: int = 1) -> Tiling:
-    """The cheapest tiling with one of these widths. A `cluster` of 0 leaves that choice open."""
+def choose_tiling(m: int, n: int, tile_n: int, cluster: int, planes: int = 1) -> Tiling:
+    """The cheapest tiling. A `tile_n` or `cluster` of 0 leaves that choice open."""
+    widths = [tile_n] if tile_n else [128, 256]
     clusters = [cluster] if cluster else [1, 2]
     tilings = (Tiling(m, n, width, size, planes) for width in widths for size in clusters)
     return min(tilings, key=Tiling.cost)

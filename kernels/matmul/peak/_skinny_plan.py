@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from _boxes import BOX
-from _fused_plan import LARGEST_CLUSTER, clusters_at_once
+from _fused_plan import LARGEST_CLUSTER, clusters_at_once, overlapped
 from _hopper import LINE_BYTES
 from _launch import ceil_div
 
@@ -60,11 +60,10 @@ class Plan:
 
         multiplying = waves * boxes * (0.035 + math.hypot(area / 67_200, self.lines / 983))
         reading = 2 * (self.wide_lines + self.narrow_lines) * self.k / 2.5e6
-        both: float = (multiplying**4 + reading**4) ** 0.25  # they overlap, but not perfectly
 
         exchanging = 1.05 if self.cluster > 1 else 0
         second_pass = 2.57 + passes * self.wide_lines * self.narrow_lines / 619_000 if passes > 1 else 0
-        return 4.97 + both + waves * area / 6970 + exchanging + second_pass
+        return 4.97 + overlapped(multiplying, reading) + waves * area / 6970 + exchanging + second_pass
 
 
 def plans(
@@ -78,19 +77,32 @@ def plans(
     cluster: int = 0,
 ) -> Iterator[Plan]:
     """All that are worth a look. A side of the tile, `parts` or `cluster` that is not 0 leaves no choice of it."""
-    lines, boxes = min(m, n), ceil_div(k, BOX)
     for groups, widest in WIDEST_NARROW.items():
-        widths = [width for width in (*range(widest, 0, -16), 8) if tile[1] in (0, width)]
-        if (
-            narrow_is_across and not tile[1]
-        ):  # a tile that starts within a cache line would read twice as many
-            widths = [width for width in widths if width >= lines or width % BOX == 0]
-        least_for_as_many_tiles = {ceil_div(lines, width): width for width in widths}
-        for narrow in least_for_as_many_tiles.values() if tile[0] in (0, BOX * groups) else ():
-            whole = Plan(max(m, n), lines, k, narrow_is_across, multiprocessors, groups, narrow)
-            for size in (size for size in range(1, LARGEST_CLUSTER + 1) if cluster in (0, size)):
-                most = min(clusters_at_once(multiprocessors, size) // whole.jobs, boxes // size)
-                counts = {size, max(1, most) * size} if most or size == 1 or cluster else set()
-                for count in [parts] if parts else sorted(counts):
-                    if 0 < count <= boxes and count % size == 0:
-                        yield replace(whole, parts=count, cluster=size)
+        if tile[0] not in (0, BOX * groups):
+            continue
+        for narrow in _widths(min(m, n), widest, tile[1], narrow_is_across):
+            whole = Plan(max(m, n), min(m, n), k, narrow_is_across, multiprocessors, groups, narrow)
+            for count, size in _shares(whole.jobs, ceil_div(k, BOX), multiprocessors, parts, cluster):
+                yield replace(whole, parts=count, cluster=size)
+
+
+def _widths(lines: int, widest: int, given: int, is_across: bool) -> list[int]:
+    """Of those that need as many tiles, only the least."""
+    widths = [width for width in (*range(widest, 0, -16), 8) if given in (0, width)]
+    if is_across and not given:  # a tile that starts within a cache line would read twice as many
+        widths = [width for width in widths if width >= lines or width % BOX == 0]
+    return list({ceil_div(lines, width): width for width in widths}.values())
+
+
+def _shares(
+    tiles: int, boxes: int, multiprocessors: int, parts: int, cluster: int
+) -> Iterator[tuple[int, int]]:
+    """Parts and clusters that fill the GPU at most once, as its blocks do not go on to other jobs."""
+    for size in range(1, LARGEST_CLUSTER + 1):
+        if cluster not in (0, size):
+            continue
+        most = min(clusters_at_once(multiprocessors, size) // tiles, boxes // size)
+        counts = {size, max(1, most) * size} if most or size == 1 or cluster else set()
+        for count in [parts] if parts else sorted(counts):
+            if 0 < count <= boxes and count % size == 0:
+                yield count, size

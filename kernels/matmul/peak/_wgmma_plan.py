@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from _boxes import BOX
+from _fused_plan import overlapped
 from _hopper import TILE_M, Tiling
 from _launch import ceil_div
 
@@ -20,5 +21,4 @@ def microseconds(tiling: Tiling, k: int) -> float:
     step = math.hypot(width / 460, (TILE_M + width / tiling.cluster) / 912)  # to multiply, and to load
     multiplying = ceil_div(tiling.tiles, tiling.blocks) * (ceil_div(k, BOX) * step + width / 172)
     moving = 2 * ((m + n) * k + m * n) / 2.55e6
-    both: float = (multiplying**4 + moving**4) ** 0.25  # they overlap, but not perfectly
-    return 5.68 + both
+    return 5.68 + overlapped(multiplying, moving)

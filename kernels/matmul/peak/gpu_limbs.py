@@ -32,7 +32,7 @@ SLOT_K = 256  # two bricks
 def prepare(a: Array, b: Array, c: Array, CLUSTER: int) -> Call:
     """A CLUSTER (1 or 2) of 0 is chosen to suit the shape."""
     (m, k), n = a.shape, b.shape[1]
-    tiling = choose_tiling(m, n, [TILE_N], CLUSTER)
+    tiling = choose_tiling(m, n, TILE_N, CLUSTER)
     plane = 2 * ceil_div(k, SLOT_K)
     shape = tiling.shape(k, LIMBS * plane)
     packed = cupy.empty(tiling.lines * LIMBS * plane * LINE_BYTES, cupy.uint8)

@@ -61,7 +61,7 @@ def by_residues(a: Array, b: Array, c: Array, cluster: int) -> Call:
     (m, k), n = a.shape, b.shape[1]
     plan, moduli = plan_for(k), count_for(k)
     planes = moduli + 1  # the last is for magnitudes
-    tiling = choose_tiling(m, n, [TILE_N], cluster, planes=moduli)
+    tiling = choose_tiling(m, n, TILE_N, cluster, planes=moduli)
     bricks = 2 * ceil_div(k, SLOT_K)
     shape = tiling.shape(k, planes * bricks)
     patches = tiling.padded_m * tiling.padded_n // PATCH**2

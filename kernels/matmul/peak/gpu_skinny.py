@@ -26,13 +26,14 @@ marked to leave the L2 cache first, so that it pushes nothing else out.
 import numpy as np
 from _boxes import BOX, FEW_LINES, operand, tensor_map
 from _fused_plan import LARGEST_CLUSTER
+from _hopper import WARP
 from _launch import Launch, Passes, multiprocessors
 from _parts import in_parts, type_of_parts
 from _skinny_plan import STAGES, Plan, plans
 
 from gemmlab.kernel import Array, Call, Skip, compile
 
-WARPGROUP, WARP = 128, 32
+WARPGROUP = 128
 
 
 def prepare(a: Array, b: Array, c: Array, WIDE: int, NARROW: int, PARTS: int, CLUSTER: int) -> Call:

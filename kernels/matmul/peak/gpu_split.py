@@ -37,7 +37,7 @@ REPAIR_THREADS = 256
 def prepare(a: Array, b: Array, c: Array, TILE_N: int, CLUSTER: int) -> Call:
     """A TILE_N (128 or 256) or CLUSTER (1 or 2) of 0 is chosen to suit the shape."""
     (m, k), n = a.shape, b.shape[1]
-    tiling = choose_tiling(m, n, [TILE_N] if TILE_N else [128, 256], CLUSTER)
+    tiling = choose_tiling(m, n, TILE_N, CLUSTER)
     depth = 2 * ceil_div(k, SLOT_K)
     shape = tiling.shape(k, depth)
     # A warp for each brick of a line, if the cluster has that many.

@@ -12,7 +12,8 @@ import cupy
 
 from gemmlab.catalog import Catalog
 from gemmlab.library import routes
-from gemmlab.model import Array, Precision, Shape, Transpose
+from gemmlab.model import Array, Precision, Problem, Shape, Transpose
+from gemmlab.operations import OPERATIONS
 from gemmlab.toolchains.builder import Builder
 from gemmlab.toolchains.python import IMPORTS
 
@@ -24,16 +25,10 @@ MOST_KEPT = 512
 def arrays_at(
     addresses: Shape, device: int, precision: Precision, shape: Shape, transpose: Transpose
 ) -> list[Array]:
-    (m, n, k), factor = shape, precision.input.dtype
-    orders = ["F" if transpose in (name, "both") else "C" for name in "ab"]
-    operands = [
-        ((m, k), factor, orders[0]),
-        ((k, n), factor, orders[1]),
-        ((m, n), precision.output.dtype, "C"),
-    ]
+    operands = Problem(OPERATIONS["matmul"], precision, shape, transpose).operands()
     return [
-        cupy.ndarray(size, dtype, _memory(address, size[0] * size[1] * dtype.itemsize, device), order=order)
-        for address, (size, dtype, order) in zip(addresses, operands, strict=True)
+        cupy.ndarray(each.shape, each.format.dtype, _memory(address, each.bytes, device), order=each.order)
+        for address, each in zip(addresses, operands, strict=True)
     ]
 
 
