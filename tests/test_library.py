@@ -1,10 +1,13 @@
 """gemmlab.matmul gives and refuses what NumPy does, however the arrays lie."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
@@ -13,7 +16,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gemmlab
+from gemmlab.catalog import Catalog
 from gemmlab.library import routes
+from gemmlab.model import Precision
 
 
 def unaligned(x):
@@ -145,13 +150,36 @@ def test_a_kernel_that_cannot_be_used(kernel, dtype, message):
 
 
 def test_a_python_kernel_leaves_the_programs_imports_alone(tmp_path, monkeypatch):
+    kernel = shutil.copy(Catalog().kernels["matmul"]["cpu_numpy"].path, tmp_path / "mine.py")
     (tmp_path / "programs_own.py").touch()
     monkeypatch.syspath_prepend(tmp_path)
     path = sys.path[:]
-    gemmlab.matmul(MATRIX, MATRIX, kernel="cpu_numpy")
+    gemmlab.matmul(MATRIX, MATRIX, kernel=kernel)
     module = __import__("programs_own")
-    gemmlab.matmul(MATRIX.astype("float64"), MATRIX.astype("float64"), kernel="cpu_numpy")
+    gemmlab.matmul(MATRIX.astype("float64"), MATRIX.astype("float64"), kernel=kernel)
     assert (sys.path, sys.modules.pop("programs_own")) == (path, module)
+
+
+def test_a_shipped_kernel_forgets_no_import_that_was_made_meanwhile(tmp_path, monkeypatch):
+    def as_another_thread_might(*arrays, out):
+        sys.path.append(str(tmp_path))
+        __import__("programs_own")
+
+    (tmp_path / "programs_own.py").touch()
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    monkeypatch.setattr(np, "matmul", as_another_thread_might)
+    gemmlab.matmul(MATRIX, MATRIX, kernel="cpu_numpy")
+    assert (sys.path[-1], sys.modules.pop("programs_own").__name__) == (str(tmp_path), "programs_own")
+
+
+def test_the_programs_modules_hide_no_helper_of_a_shipped_kernel(monkeypatch):
+    monkeypatch.setitem(sys.modules, "_launch", programs_own := ModuleType("_launch"))
+    for name in ("cupy", "cuda", "cuda.bindings"):
+        monkeypatch.setitem(sys.modules, name, mock.MagicMock())
+    catalog = Catalog()
+    kernel = catalog.kernels["matmul"]["gpu_auto"]
+    module = routes.builder_of(kernel, catalog, Precision.parse("float32")).private_imports.load(kernel.path)
+    assert (module.ceil_div(7, 2), sys.modules["_launch"]) == (4, programs_own)
 
 
 def test_an_edited_kernel_is_built_again(tmp_path):

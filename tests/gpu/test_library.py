@@ -21,12 +21,14 @@ def xp(request, host):
         pytest.skip("only Hopper's products go to our kernels")
     module = pytest.importorskip(request.param)
     if request.param == "cupy":
+        pool = module.get_default_memory_pool()
         return SimpleNamespace(
             put=lambda x, dtype: module.asarray(np.ascontiguousarray(x, dtype)),
             get=lambda x: x.get().astype(float),
             stream=lambda: module.cuda.Stream(non_blocking=True),
             is_idle=lambda stream: stream.done,
-            used_bytes=module.get_default_memory_pool().used_bytes,
+            used_bytes=pool.used_bytes,
+            limit_bytes=lambda size: (pool.free_all_blocks(), pool.set_limit(size or 0)),
         )
     return SimpleNamespace(
         put=lambda x, dtype: module.tensor(np.ascontiguousarray(x), device="cuda").to(getattr(module, dtype)),
@@ -34,6 +36,12 @@ def xp(request, host):
         stream=lambda: module.Stream("cuda"),
         is_idle=lambda stream: stream.query(),
         used_bytes=module.cuda.memory_allocated,
+        limit_bytes=lambda size: (
+            module.cuda.empty_cache(),
+            module.cuda.set_per_process_memory_fraction(
+                size / module.cuda.mem_get_info()[1] if size else 1.0
+            ),
+        ),
     )
 
 
@@ -181,6 +189,20 @@ def test_no_memory_is_kept_for_a_shape(xp, replays):
     for rows in range(300, 320):
         gemmlab.matmul(a[:rows], a, kernel="gpu_split")
     assert (xp.used_bytes() <= before, len(replays)) == (True, 20)
+
+
+def test_without_room_for_scratch_memory_the_framework_takes_over(xp, replays):
+    a = xp.put(np.ones((4096, 4096)), "float32")
+    out = a * 0
+    xp.limit_bytes(xp.used_bytes() + a.nbytes)
+    try:
+        gemmlab.matmul(a, a, out)
+        with pytest.raises(Exception, match=r"(?i)out of memory"):
+            gemmlab.matmul(a, a, out, "gpu_split")
+    finally:
+        xp.limit_bytes(None)
+    assert not replays
+    assert (xp.get(out) == 4096).all()
 
 
 def test_autograd_and_tf32_are_left_to_torch(replays, monkeypatch):

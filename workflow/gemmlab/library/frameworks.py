@@ -18,6 +18,7 @@ class Framework(Protocol):
     name: str
     module: Any
     formats: dict[Any, str]  # gemmlab's names for its dtypes
+    out_of_memory: type[Exception]
 
     def device(self, matrices: tuple[Any, ...]) -> int | None:
         """The GPU that holds them all. None if there is none, or if they are more than their values."""
@@ -42,6 +43,7 @@ class Cupy:
     def __init__(self) -> None:
         self.module = sys.modules["cupy"]
         self.formats = {row.dtype: name for name, row in FORMATS.items()}
+        self.out_of_memory = self.module.cuda.memory.OutOfMemoryError
 
     def device(self, matrices: tuple[Any, ...]) -> int | None:
         current: int = self.module.cuda.runtime.getDevice()
@@ -74,6 +76,7 @@ class Torch:
     def __init__(self) -> None:
         self.module = torch = sys.modules["torch"]
         self.formats = {getattr(torch, row.dtype.name): name for name, row in FORMATS.items()}
+        self.out_of_memory = torch.cuda.OutOfMemoryError
         self._plain = torch.Tensor, torch.nn.Parameter
 
     def device(self, matrices: tuple[Any, ...]) -> int | None:

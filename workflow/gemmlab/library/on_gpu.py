@@ -78,6 +78,11 @@ def matmul(framework: Framework, device: int, a: Any, b: Any, out: Any, kernel: 
         if kernel:
             raise UserError(str(reason)) from None
         return None
+    except framework.out_of_memory:
+        # The framework needs no scratch memory, but it may lack the product in these types.
+        if kernel or factor != result or factor == "int32":
+            raise
+        return None
     finally:
         if before != device:
             runtime.setDevice(before)

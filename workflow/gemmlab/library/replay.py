@@ -15,7 +15,6 @@ from gemmlab.library import routes
 from gemmlab.model import Array, Precision, Problem, Shape, Transpose
 from gemmlab.operations import OPERATIONS
 from gemmlab.toolchains.builder import Builder
-from gemmlab.toolchains.python import IMPORTS
 
 ALIGNMENT = 256  # a kernel may depend on an address up to this
 REGION = 2**40  # A, B, C and the scratch memory each have one
@@ -44,10 +43,7 @@ class Replay:
         addresses = tuple(region * REGION + lag for region, lag in enumerate(lags, 1))
         a, b, c = arrays_at(addresses, device, builder.precision, shape, transpose)
         with routes.one_at_a_time, cupy.cuda.using_allocator(self._allocate):
-            try:
-                call = builder.prepare(a, b, c, {}, transpose)
-            finally:
-                IMPORTS.leave()
+            call = builder.prepare(a, b, c, {}, transpose)
         self.launches: list[Any] = getattr(call, "steps", [call])
 
     def _allocate(self, size: int) -> Any:

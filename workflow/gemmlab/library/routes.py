@@ -17,10 +17,10 @@ from gemmlab.catalog import Catalog, Kernel
 from gemmlab.catalog.languages import KERNEL_SUFFIXES
 from gemmlab.errors import BuildError, Skip, UserError
 from gemmlab.model import Array, Precision, Shape, Transpose
-from gemmlab.paths import is_installed
+from gemmlab.paths import ROOT, is_installed
 from gemmlab.toolchains.builder import MISSING_FILE, Builder
 from gemmlab.toolchains.cache import States, state_of
-from gemmlab.toolchains.python import IMPORTS
+from gemmlab.toolchains.imports import IMPORTS, PrivateImports
 
 Dtype = np.dtype[Any]
 
@@ -162,7 +162,10 @@ def _precision(a: Dtype, b: Dtype, c: Dtype) -> Precision:
 def builder_of(kernel: Kernel, catalog: Catalog, precision: Precision) -> Builder:
     # CuPy loads a build from a file, which must last.
     scratch = _own_folder().name if kernel.runtime == "cuda" else tempfile.gettempdir()
-    return Builder(kernel, catalog.kernels["matmul"], precision, Path(scratch))
+    builder = Builder(kernel, catalog.kernels["matmul"], precision, Path(scratch))
+    if kernel.path.is_relative_to(ROOT / "kernels"):
+        builder.private_imports = PrivateImports()
+    return builder
 
 
 _own_folder = cache(lambda: tempfile.TemporaryDirectory(prefix="gemmlab-"))

@@ -17,6 +17,7 @@ from gemmlab.runtimes.cpu.describe import features
 from gemmlab.storage import digest
 from gemmlab.toolchains import TOOLCHAINS, cache
 from gemmlab.toolchains.base import Build, Compiler
+from gemmlab.toolchains.imports import PrivateImports
 from gemmlab.toolchains.unit import Unit, errors_in
 
 # What a kernel can depend on besides files, whose names are their paths.
@@ -38,6 +39,7 @@ class Builder:
         self.kernel, self.precision, self.scratch, self.note = kernel, precision, scratch, note
         self.siblings = {**siblings, kernel.name: kernel}
         self.compiling: Callable[[], AbstractContextManager[None]] = nullcontext  # is entered for each build
+        self.private_imports: PrivateImports | None = None
         self.flags: list[str] = []  # of the builds that the last kernel to be prepared is made of
         self.resources = Resources()
         self._transpose: Transpose = "none"
