@@ -34,14 +34,23 @@ static T* fenced(int64_t count, bool at_end) {
     return values;
 }
 
+// Alone, but told that another thread is idle: so it gives rows away, and takes them itself at once.
+static void give_to_itself(Product p, T* c) {
+    const Task task = {{0, p.m}, {0, p.n}, {0, p.k}, 0, c};
+    const int64_t block = KC * ceil_div(p.n, LANES), own = block + BAND * BAND_STRIDE / LANES;
+    if (!spare_rows(task, 0, ceil_div(p.k, KC), KC)) abort();
+    multiply_part(p, task, &(Team){scratch(own * VECTOR_BYTES), block, own, 1});
+}
+
 int main(void) {
     printf("%d\n", VECTOR_BYTES);
     for (long m, n, k, threads; scanf("%ld %ld %ld %ld", &m, &n, &k, &threads) == 4;) {
         long wrong = 0;
         for (int at_end = 0; at_end < 2; at_end++) {
             T *a = fenced(m * k, at_end), *b = fenced(k * n, at_end), *c = fenced(m * n, at_end);
-            omp_set_num_threads(threads);
-            matmul(m, n, k, a, b, c);
+            omp_set_num_threads(max(threads, 1));
+            if (threads) matmul(m, n, k, a, b, c);
+            else give_to_itself((Product){m, n, k, a, b, TRANSPOSE_A, TRANSPOSE_B, k}, c);
             for (long row = 0; row < m; row++)
                 for (long step = 0; step < k; step++)
                     for (long col = 0; col < n; col++)
@@ -65,6 +74,8 @@ SHARED = [(301, 7, 530), (5, 1100, 520), (3, 5, 40001), (25, 35, 9001), (131, 15
 # One column or one row, shared out along and across the rows of the matrix.
 SHARED += [(1031, 1, 1100), (11, 1, 100003), (1, 1, 400009), (1, 1100, 1031), (1, 100003, 11)]
 CASES = [(*shape, 2) for shape in EDGES] + [(*shape, threads) for shape in SHARED for threads in (1, 3, 16)]
+# Tall enough for rows to be given away to idle threads.
+CASES += [(1303, 70, 330, threads) for threads in (0, 2, 3)]
 
 
 @functools.cache

@@ -8,6 +8,9 @@
 // threads share no buffer, and each works through its own part of C with no barrier. When C is too small to
 // share out, they split k instead and add up their results. A single row or column of C needs no packing.
 //
+// Cores differ in speed: some are built to save power, and some are shared with other work. So a thread that
+// sees another idle offers it half of the work that it has left. No sum changes its order by that.
+//
 // A transposed B is turned round as it is packed. A transposed A is turned a band at a time, or, if several
 // blocks of B would each need it again, once into a copy.
 //
@@ -20,11 +23,13 @@
 // params = {KC = 512, NC = 0}
 // ///
 #include <omp.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "matrix_vector.h"
 #include "micro_kernel.h"
+#include "panels.h"
 #include "partition.h"
 #include "scratch.h"
 #include "transpose.h"
@@ -48,97 +53,79 @@ static int64_t block_bytes(Product p) {
     return l2_bytes() / 2;
 }
 
-// Lays a block of B out as panels one tile wide, each contiguous; the last may be narrower.
-static FULL_WIDTH void pack_b(Product p, Range steps, Range cols, Vector* packed) {
-    enum { AHEAD = 8 };  // rows of B: enough cache lines in flight to cover the memory's latency
-    const int64_t panels = cols.size / TILE_COLS, rest = ceil_div(cols.size % TILE_COLS, LANES);
-    const T* const end = p.b + p.k * p.n;
-    for (int64_t step = 0; step < steps.size; step++) {
-        const T* from = p.b + (steps.start + step) * p.n + cols.start;
-        for (int64_t panel = 0; panel < panels; panel++)
-            UNROLL for (int v = 0; v < TILE_VECTORS; v++, from += LANES) {
-                __builtin_prefetch(from + AHEAD * p.n);
-                packed[(panel * steps.size + step) * TILE_VECTORS + v] = load(from);
-            }
-        Vector* to = packed + panels * steps.size * TILE_VECTORS + step * rest;
-        for (int64_t v = 0; v < rest; v++, from += LANES) {
-            __builtin_prefetch(from + AHEAD * p.n);
-            // Lanes past the end of a row never reach C, so only the end of B needs care.
-            if (end - from >= LANES) {
-                to[v] = load(from);
-            } else {
-                to[v] = (Vector){0};
-                memcpy(to + v, from, (end - from) * sizeof(T));
-            }
-        }
-    }
-}
-
-static void pack_transposed_b(Product p, Range steps, Range cols, Vector* packed) {
-    for (int64_t col = 0; col < cols.size; col += TILE_COLS) {
-        const int64_t width = min(TILE_COLS, cols.size - col);
-        transpose(p.b + (cols.start + col) * p.k + steps.start, p.k, width, steps.size,
-                  (T*)packed + col * steps.size, ceil_div(width, LANES) * LANES);
-    }
-}
-
-// Rows that are an odd number of cache lines apart fall into different sets of the cache.
-#define ODD_LINES(length) ((((length) + LINE - 1) / LINE | 1) * LINE)
-enum { BAND = 16 * TILE_ROWS, BAND_STRIDE = ODD_LINES(KC) };
-
-// All of a transposed A, by the threads of the team.
-static void turn_a(Product p, T* to, int64_t stride) {
-    enum { STEPS = 128 };
-#pragma omp for collapse(2)
-    for (int64_t row = 0; row < p.m; row += BAND)
-        for (int64_t step = 0; step < p.k; step += STEPS)
-            transpose(p.a + step * p.m + row, p.m, min(STEPS, p.k - step), min(BAND, p.m - row),
-                      to + row * stride + step, stride);
-}
-
 // With this many tiles across a block, it pays to copy their rows of A, which may all fall into one set.
 enum { MANY_TILES = 24 };
 
-// One task: these rows and columns of C, summed over these steps of k.
-static void multiply_part(Product p, Range rows, Range cols, Range steps, Vector* packed, T* band, T* c) {
-    const int64_t blocks = ceil_div(steps.size, KC), rows_end = rows.start + rows.size;
+// A task's rows from `first`, up to a band of them, times the block of B that is packed.
+static void multiply_band(Product p, Task task, int64_t first, Range block, const Vector* packed, T* band) {
+    const Range cols = task.cols;
+    const int64_t rows_end = task.rows.start + task.rows.size, band_end = min(first + BAND, rows_end);
     const int64_t tiles = ceil_div(cols.size, TILE_COLS);
     // The last tiles across a block share out the prefetching of A's next rows.
     const int64_t share = p.a_transposed ? 0 : ceil_div(TILE_ROWS, tiles);
-    for (int64_t index = 0; index < blocks; index++) {
-        Range block = part(steps.size, 1, blocks, index);
-        block.start += steps.start;
-        (p.b_transposed ? pack_transposed_b : pack_b)(p, block, cols, packed);
-        for (int64_t row = rows.start; row < rows_end; row += TILE_ROWS) {
-            const T* a = band;
-            int64_t a_stride = BAND_STRIDE;
-            if (p.a_transposed) {
-                const int64_t in_band = (row - rows.start) % BAND;
-                if (in_band == 0)
-                    transpose(p.a + block.start * p.m + row, p.m, block.size, min(BAND, rows_end - row), band,
-                              BAND_STRIDE);
-                a += in_band * BAND_STRIDE;
-            } else if (tiles >= MANY_TILES) {
-                for (int64_t i = 0; i < min(TILE_ROWS, rows_end - row); i++)
-                    memcpy(band + i * BAND_STRIDE, p.a + (row + i) * p.lda + block.start, block.size * sizeof(T));
-            } else {
-                a = p.a + row * p.lda + block.start, a_stride = p.lda;
+    if (p.a_transposed)
+        transpose(p.a + block.start * p.m + first, p.m, block.size, band_end - first, band, BAND_STRIDE);
+    for (int64_t row = first; row < band_end; row += TILE_ROWS) {
+        const T* a = band;
+        int64_t a_stride = BAND_STRIDE;
+        if (p.a_transposed) {
+            a += (row - first) * BAND_STRIDE;
+        } else if (tiles >= MANY_TILES) {
+            for (int64_t i = 0; i < min(TILE_ROWS, rows_end - row); i++)
+                memcpy(band + i * BAND_STRIDE, p.a + (row + i) * p.lda + block.start, block.size * sizeof(T));
+        } else {
+            a = p.a + row * p.lda + block.start, a_stride = p.lda;
+        }
+        int64_t next = row + TILE_ROWS + (tiles - 1) * share;
+        for (int64_t col = 0; col < cols.size; col += TILE_COLS, next -= share)
+            multiply_tile(&(Tile){
+                .rows = min(TILE_ROWS, rows_end - row),
+                .cols = min(TILE_COLS, cols.size - col),
+                .depth = block.size,
+                .a = a,
+                .b = packed + col / LANES * block.size,
+                .c = task.c + row * p.n + cols.start + col,
+                .a_stride = a_stride,
+                .c_stride = p.n,
+                .accumulate = task.blocks_done > 0,
+                .next_a = p.a + next * p.lda + block.start,
+                .next_rows = min(share, min(row + 2 * TILE_ROWS, rows_end) - next),
+            });
+    }
+}
+
+typedef struct {
+    Vector* memory;  // for each thread, a block of B and then a band of A
+    int64_t block_vectors, own_vectors;
+    atomic_int idle;  // threads that have run out of work, and have been offered none
+} Team;
+
+static bool claim_idle_thread(Team* team) {
+    int idle = team->idle;
+    return idle > 0 && atomic_compare_exchange_strong(&team->idle, &idle, idle - 1);
+}
+
+static void multiply_part(Product p, Task task, Team* team) {
+    Vector* const packed = team->memory + omp_get_thread_num() * team->own_vectors;
+    for (const int64_t blocks = ceil_div(task.steps.size, KC); task.blocks_done < blocks; task.blocks_done++) {
+        Range block = part(task.steps.size, 1, blocks, task.blocks_done);
+        block.start += task.steps.start;
+        for (int64_t row = task.rows.start; row < task.rows.start + task.rows.size; row += BAND) {
+            bool is_packed = row > task.rows.start;
+            const int64_t spare = team->idle ? spare_rows(task, row, blocks, block.size) : 0;
+            if (spare && claim_idle_thread(team)) {
+                Task gift = task;
+                task.rows.size -= spare;
+                gift.rows = (Range){task.rows.start + task.rows.size, spare};
+#pragma omp task firstprivate(p, gift, team)
+                {
+                    multiply_part(p, gift, team);
+                    team->idle++;
+                }
+                is_packed = false;  // OpenMP may have run it at once, in this thread's memory
             }
-            int64_t next = row + TILE_ROWS + (tiles - 1) * share;
-            for (int64_t col = 0; col < cols.size; col += TILE_COLS, next -= share)
-                multiply_tile(&(Tile){
-                    .rows = min(TILE_ROWS, rows_end - row),
-                    .cols = min(TILE_COLS, cols.size - col),
-                    .depth = block.size,
-                    .a = a,
-                    .b = packed + col / LANES * block.size,
-                    .c = c + row * p.n + cols.start + col,
-                    .a_stride = a_stride,
-                    .c_stride = p.n,
-                    .accumulate = index > 0,
-                    .next_a = p.a + next * p.lda + block.start,
-                    .next_rows = min(share, min(row + 2 * TILE_ROWS, rows_end) - next),
-                });
+            if (!is_packed) (p.b_transposed ? pack_transposed_b : pack_b)(p, block, task.cols, packed);
+            multiply_band(p, task, row, block, packed, (T*)(packed + team->block_vectors));
         }
     }
 }
@@ -160,10 +147,10 @@ static void multiply(Product p, T* c) {
     Vector* packed =
         scratch(threads * own_vectors * VECTOR_BYTES + (copy_size + (grid.layers - 1) * m * n) * sizeof(T));
     T *copy = (T*)(packed + threads * own_vectors), *partials = copy + copy_size;
+    Team team = {packed, block_vectors, own_vectors, 0};
 
 #pragma omp parallel if (tasks > 1) firstprivate(p)
     {
-        Vector* const own = packed + omp_get_thread_num() * own_vectors;
         if (copies_a) {
             turn_a(p, copy, ODD_LINES(k));
             p.a = copy, p.lda = ODD_LINES(k), p.a_transposed = false;
@@ -177,8 +164,9 @@ static void multiply(Product p, T* c) {
             T* const out = layer ? partials + (layer - 1) * m * n : c;
             if (one_column) multiply_column(p, rows, steps, out);
             else if (one_row) multiply_row(p, cols, steps, out);
-            else multiply_part(p, rows, cols, steps, own, (T*)(own + block_vectors), out);
+            else multiply_part(p, (Task){rows, cols, steps, 0, out}, &team);
         }
+        team.idle++;  // at the next barrier it runs the tasks that others offer
         if (grid.layers > 1) {
 #pragma omp barrier
             const Range mine = part(m * n, LINE, omp_get_num_threads(), omp_get_thread_num());

@@ -20,6 +20,13 @@ static Range part(int64_t total, int64_t unit, int64_t parts, int64_t index) {
     return (Range){start, min(units * (index + 1) / parts * unit, total) - start};
 }
 
+// These rows and columns of C, summed over these steps of k, which are taken in blocks.
+typedef struct {
+    Range rows, cols, steps;
+    int64_t blocks_done;
+    T* c;
+} Task;
+
 // The number of parts along m, n and k.
 typedef struct {
     int64_t rows, cols, layers;
@@ -68,4 +75,14 @@ static Grid choose_thin_grid(int64_t m, int64_t n, int64_t k, int threads) {
     const int64_t tasks = max(1, min(threads, m * n * k / TASK_ELEMENTS));
     if (n == 1) return m >= TASK_ROWS * tasks ? (Grid){tasks, 1, 1} : (Grid){1, 1, min(tasks, k / LANES)};
     return k >= TASK_ROWS * tasks ? (Grid){1, 1, tasks} : (Grid){1, min(tasks, n / LANES), 1};
+}
+
+// How many of its last rows a task can give away when its current block has reached `row`: those that hold half
+// of the work that is left. None, if some of those have passed this block, or if they would not repay the move.
+static int64_t spare_rows(Task task, int64_t row, int64_t blocks, int64_t depth) {
+    const int64_t ahead = task.rows.start + task.rows.size - row, blocks_left = blocks - task.blocks_done;
+    const int64_t half = (ahead + (blocks_left - 1) * task.rows.size) / blocks_left / 2;
+    const int64_t kept = ceil_div(ahead - half, TILE_ROWS) * TILE_ROWS, spare = ahead - kept;
+    const double gain = (double)(spare - 2 * PACK_COST) * task.cols.size * depth * blocks_left;
+    return kept > 0 && gain > 8 * SYNC_COST ? spare : 0;
 }
