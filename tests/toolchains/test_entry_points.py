@@ -11,6 +11,7 @@ from gemmlab.cli.init import TEMPLATES
 from gemmlab.errors import BuildError
 from gemmlab.model import Precision
 from gemmlab.operations import OPERATIONS
+from gemmlab.toolchains import TOOLCHAINS
 from gemmlab.toolchains.builder import Builder
 from gemmlab.toolchains.nvcc import find_program
 from suite.harness import inspector, problem
@@ -64,6 +65,17 @@ def test_c(tmp_path, monkeypatch, compiler, template, message):
     monkeypatch.setenv(variable, compiler)
     with pytest.raises(BuildError, match=message):
         prepare(builder_of(tmp_path, suffix, source(template, "", "int64_t")))
+
+
+def test_clangs_remarks_are_read_and_leave_only_its_warnings():
+    remark = "remark: vectorized loop (vectorization width: 8, interleaved count: 4) [-Rpass=loop-vectorize]"
+    note = "note: could not determine the original source location for mine.c:34:17"
+    warning = ["In file included from /a/mine.c:3:", "tile.h:9:1: warning: unused variable"]
+    log = ["In file included from /a/mine.c:2:", f"row.h:62:5: {remark}", "    for (;;) {", "    ^"]
+    log += ["In file included from /a/mine.c:2:", note, remark, note, note, *warning, ""]
+    resources, rest = TOOLCHAINS["cc"].split_log("\n".join(log))
+    assert resources.vectorized == ("row.h:62 (8 elements at a time)", "mine.c:34 (8 elements at a time)")
+    assert rest.splitlines() == warning
 
 
 @pytest.mark.parametrize(("template", "message"), COMPILED)

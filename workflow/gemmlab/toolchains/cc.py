@@ -19,10 +19,13 @@ from gemmlab.toolchains.unit import Unit
 _NATIVE = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
 FLAGS = ("-O3", _NATIVE, "-fopenmp")
 
-# gcc's remark, or clang's with the two lines in which it quotes the source.
+# gcc's remark, or clang's with the lines around it. After a #line, clang gives the place only in a note.
+_NOTE = "note: could not determine the original source location for "
 _VECTORIZED = re.compile(
-    r"^(?P<file>.*?):(?P<line>\d+):\d+: (?:optimized: (?:loop vectorized using (?P<bytes>\d+) byte.*|.*)"
-    r"|remark: vectorized loop \(vectorization width: (?P<width>\d+).*(?:\n.*\n.*\^.*)?)\n",
+    r"^(?:In file included from .*\n)*(?:(?P<place>.*?:\d+):\d+: )?"
+    r"(?:optimized: (?:loop vectorized using (?P<bytes>\d+) byte.*|.*)"
+    r"|remark: vectorized loop \(vectorization width: (?P<width>\d+).*"
+    rf"(?:\n.*\n.*\^.*)?(?:\n{_NOTE}(?P<noted>.*:\d+):\d+)?|{_NOTE}.*)\n",
     re.M,
 )
 
@@ -69,15 +72,12 @@ class Cc(Native):
     def split_log(self, log: str) -> tuple[Resources, str]:
         loops: dict[str, str] = {}
         for found in _VECTORIZED.finditer(log):
-            if (
-                found["bytes"] or found["width"]
-            ):  # the first remark on a loop is the widest; others are its tails
-                size = (
-                    f"{found['bytes']}-byte vectors"
-                    if found["bytes"]
-                    else f"{found['width']} elements at a time"
-                )
-                loops.setdefault(f"{Path(found['file']).name}:{found['line']}", size)
+            size = (
+                f"{found['bytes']}-byte vectors" if found["bytes"] else f"{found['width']} elements at a time"
+            )
+            # The first remark on a loop is the widest; others are its tails.
+            if (found["bytes"] or found["width"]) and (place := found["noted"] or found["place"]):
+                loops.setdefault(Path(place).name, size)
         return Resources(
             vectorized=tuple(f"{loop} ({size})" for loop, size in loops.items())
         ), _VECTORIZED.sub("", log)
