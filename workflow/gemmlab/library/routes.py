@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from gemmlab.allowance import usable_cores
 from gemmlab.catalog import Catalog, Kernel
 from gemmlab.catalog.languages import KERNEL_SUFFIXES
 from gemmlab.errors import BuildError, Skip, UserError
@@ -26,8 +25,6 @@ Dtype = np.dtype[Any]
 
 # Multiply-adds under which NumPy has finished before we would have begun. It has a BLAS only for floats.
 FEWEST_FOR_FLOATS, FEWEST_FOR_INTEGERS = 2**24, 2**15
-# From this many cores and this size up, OpenBLAS shares the work out better (docs/performance.md).
-MANY_CORES, LARGE = 8, 2048
 MOST_KEPT = 64  # of the kernels that were asked for, each in one precision
 TRANSPOSES: dict[tuple[bool, bool], Transpose] = {
     (False, False): "none",
@@ -63,7 +60,7 @@ def fastest(shape: Shape, a: Dtype, b: Dtype, c: Dtype) -> Route | None:
     if _is_orphaned or m * n * k < FEWEST_FOR_INTEGERS:
         return None
     is_in_blas = a.kind == "f" and a.itemsize >= 4
-    if is_in_blas and (m * n * k < FEWEST_FOR_FLOATS or (min(shape) >= LARGE and _cores() >= MANY_CORES)):
+    if is_in_blas and m * n * k < FEWEST_FOR_FLOATS:
         return None
     return _shipped(a, b, c)
 
@@ -169,9 +166,6 @@ def builder_of(kernel: Kernel, catalog: Catalog, precision: Precision) -> Builde
 
 
 _own_folder = cache(lambda: tempfile.TemporaryDirectory(prefix="gemmlab-"))
-
-
-_cores = cache(usable_cores)
 
 
 def _after_fork() -> None:
