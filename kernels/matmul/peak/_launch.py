@@ -22,6 +22,11 @@ def is_hopper_or_newer() -> bool:
     return int(cupy.cuda.Device().compute_capability) >= 90
 
 
+def run_length(matrix: Array) -> int:
+    """The elements of a row that one instruction may move: four words, where every row starts on 16 bytes."""
+    return 4 if matrix.itemsize == 4 and matrix.shape[1] % 4 == 0 and matrix.data.ptr % 16 == 0 else 1
+
+
 @dataclass(frozen=True)
 class Launch:
     """Unlike CuPy's, it may be in clusters of any size, or set up while the pass before still runs.

@@ -23,7 +23,7 @@ from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
-from _launch import Launch, ceil_div, multiprocessors
+from _launch import Launch, ceil_div, multiprocessors, run_length
 from _parts import in_parts, type_of_parts
 
 from gemmlab.kernel import Array, Call, Skip, compile
@@ -103,19 +103,15 @@ def choose_parts(layout: Layout, m: int, n: int, k: int) -> int:
     return parts if steps - ceil_div(steps, parts) >= 3 and k > SHALLOW else 1
 
 
-def in_quads(matrix: Array) -> bool:
-    return bool(matrix.itemsize == 4 and matrix.shape[1] % 4 == 0 and matrix.data.ptr % 16 == 0)
-
-
 def launch(layout: Layout, parts: int, a: Array, b: Array, c: Array) -> Call:
     (m, k), n = a.shape, b.shape[1]
     # A thread that has whole rows of B finds four of them in one piece, however short they are.
     whole_rows = layout.across == 1 and layout.columns == n
-    a_run = 4 if in_quads(a) and layout.ahead % 4 == 0 and (whole_rows or layout.slices == 1) else 1
+    a_run = run_length(a) if layout.ahead % 4 == 0 and (whole_rows or layout.slices == 1) else 1
     if whole_rows:
         b_run = 4 if b.itemsize == 4 and b.data.ptr % 16 == 0 and a_run * n % 4 == 0 else 1
     else:
-        b_run = 4 if in_quads(b) and in_quads(c) and layout.columns % 4 == 0 else 1
+        b_run = min(run_length(b), run_length(c)) if layout.columns % 4 == 0 else 1
     multiply = compile(
         "direct.cuh",
         DOWN=layout.down,

@@ -22,7 +22,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from _launch import Launch, ceil_div, multiprocessors
+from _launch import Launch, ceil_div, multiprocessors, run_length
 from _parts import in_parts
 
 from gemmlab.kernel import Array, Call, Skip, compile
@@ -78,11 +78,6 @@ def choose(m: int, n: int, k: int, height: int, width: int, parts: int) -> tuple
         filling = [max(1, turns * at_once // tile.count(m, n)) for turns in range(7)]
         choices += [(tile, min(count, slabs)) for count in ([parts] if parts else filling)]
     return min(choices, key=cycles)
-
-
-def run_length(matrix: Array) -> int:
-    """The elements that one instruction may copy."""
-    return 4 if matrix.shape[1] % 4 == 0 and matrix.data.ptr % 16 == 0 else 1
 
 
 def prepare(a: Array, b: Array, c: Array, TILE_M: int, TILE_N: int, PARTS: int) -> Call:

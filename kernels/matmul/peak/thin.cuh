@@ -3,6 +3,7 @@
 // DOWN x ACROSS threads cover the tile, each with ROWS x COLUMNS sums. Where that is not the whole block, the
 // others cover it again, and each such slice of the block takes other depths.
 #include "../cuda/quads.cuh"
+#include "async_copy.cuh"
 #include "overlap.cuh"
 
 constexpr int TILE_M = DOWN * ROWS, TILE_N = ACROSS * COLUMNS, SLICES = THREADS / (DOWN * ACROSS);
@@ -19,23 +20,6 @@ union Shared {
     Slab slabs[STAGES];
     T tiles[SLICES][TILE_M][TILE_N];
 };
-
-// Starts a copy to shared memory that passes through no register. What is not `inside` arrives as zeros.
-template <int BYTES> __device__ void copy_async(T* target, const T* source, bool inside)
-{
-    const unsigned to = __cvta_generic_to_shared(target), read = inside ? BYTES : 0;
-    if (BYTES == 16)
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(source), "r"(read));
-    else
-        asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(source), "r"(read));
-}
-
-__device__ void close_batch() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-
-template <int PENDING> __device__ void await_batches()
-{
-    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
-}
 
 // Starts to copy the block of a matrix at (top, left), in runs of 4 elements or, if it is not aligned, of 1.
 template <int WIDTH, int RUN, int HEIGHT, int PITCH>

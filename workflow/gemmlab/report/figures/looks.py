@@ -34,6 +34,7 @@ SHIPPED = [
     ["sycl_tiled", "sycl_naive", "sycl_transposed"],
     ["cpu_numpy", "omp_packed", "omp_naive", "cpu_naive", "omp_transposed", "cpu_transposed", "omp_tiled"],
     ["gpu_cublas", "gpu_auto", "gpu_mma", "gpu_wgmma", "gpu_skinny"],
+    ["gpu_cublas", "gpu_auto", "gpu_thin", "gpu_fused", "gpu_direct", "gpu_shallow"],
 ]
 
 
