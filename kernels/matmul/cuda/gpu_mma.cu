@@ -17,6 +17,7 @@
 // tile = ["TILE_N", "TILE_M"]
 // shared_bytes = "STAGES * (TILE_M + TILE_N) * 64 * sizeof(T)"
 // ///
+#include "async_copy.cuh"
 #include "mma.cuh"
 
 constexpr int DEPTH = 64, STEPS = DEPTH / 16;  // A slab's share of k, and the mma's that it takes.
@@ -94,11 +95,11 @@ __device__ __forceinline__ void multiply(Matrix<const T> A, Matrix<const T> B, M
             slab.b.fetch<ALIGNED>(B, left, index * DEPTH);
         else
             slab.b.fetch<ALIGNED>(B, index * DEPTH, left);
-        close_group();
+        close_batch();
     };
 #pragma unroll 1
     for (int index = 0; index < STAGES; ++index) fetch(slabs[index], index);
-    await_all_but<STAGES - 1>();
+    await_batches<STAGES - 1>();
     __syncthreads();
 
     Sums sums = {};
@@ -113,7 +114,7 @@ __device__ __forceinline__ void multiply(Matrix<const T> A, Matrix<const T> B, M
         }
         // The last step is already in registers, so its arithmetic covers the change of slabs. The one barrier
         // says both that the next slab has landed, and that every warp is done with this one.
-        await_all_but<STAGES - 2>();
+        await_batches<STAGES - 2>();
         __syncthreads();
         Slab& spent = slabs[current];
         current = current == STAGES - 1 ? 0 : current + 1;
@@ -121,7 +122,7 @@ __device__ __forceinline__ void multiply(Matrix<const T> A, Matrix<const T> B, M
         fetch(spent, index + STAGES);
         fragments[1].multiply_into(sums);
     }
-    await_all_but<0>();
+    await_batches<0>();
 
 #pragma unroll
     for (int i = 0; i < 2 * SQUARES; ++i)

@@ -20,14 +20,6 @@ template <typename Element> struct Matrix {
     }
 };
 
-// Copies to shared memory run in the background, in groups that land in order.
-__device__ inline void close_group() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-
-template <int GROUPS> __device__ void await_all_but()
-{
-    asm volatile("cp.async.wait_group %0;" ::"n"(GROUPS) : "memory");
-}
-
 template <int ROWS, int COLUMNS> struct Tile {
     static constexpr int CHUNKS = COLUMNS / CHUNK, ROWS_AT_ONCE = BLOCK / CHUNKS;
     static_assert(CHUNKS % 8 == 0 && ROWS % ROWS_AT_ONCE == 0, "the threads must cover the tile evenly");

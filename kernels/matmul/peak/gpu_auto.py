@@ -68,11 +68,13 @@ def for_float32(m: int, n: int, k: int, to_turn: int) -> Iterator[str]:
 
 
 def for_16_bits(m: int, n: int, k: int, a_is_across: bool, b_is_across: bool) -> Iterator[str]:
-    plans = _skinny_plan.plans(m, n, k, b_is_across if m > n else a_is_across, multiprocessors())
-    skinny = min(plan.microseconds() for plan in plans)
-    wgmma = min(_wgmma_plan.microseconds(tiling, k) for tiling in _wgmma_plan.tilings(m, n, b_is_across))
+    def wgmma_is_faster() -> bool:
+        plans = _skinny_plan.plans(m, n, k, b_is_across if m > n else a_is_across, multiprocessors())
+        skinny = min(plan.microseconds() for plan in plans)
+        return any(_wgmma_plan.microseconds(x, k) < skinny for x in _wgmma_plan.tilings(m, n, b_is_across))
+
     # gpu_skinny's blocks share no loads, which on a large C costs more than its model says.
-    is_for_wgmma = min(m, n) > 1024 or (min(m, n) > TILE_M and wgmma < skinny)
+    is_for_wgmma = min(m, n) > 1024 or (min(m, n) > TILE_M and wgmma_is_faster())
     yield "gpu_wgmma" if is_for_wgmma else "gpu_skinny"
     if min(m, n) > 6:
         yield "gpu_mma"

@@ -2,8 +2,8 @@
 //
 // `down` x `across` threads cover the tile, each with ROWS x COLUMNS sums. A thread's rows are `down` apart, and
 // its runs of columns `across` runs apart, so that adjacent threads write to adjacent places.
+#include "../cuda/async_copy.cuh"
 #include "../cuda/quads.cuh"
-#include "async_copy.cuh"
 
 // Elements of B or C that one instruction moves.
 struct alignas(B_RUN * sizeof(T)) Run {

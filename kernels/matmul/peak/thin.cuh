@@ -2,8 +2,8 @@
 //
 // DOWN x ACROSS threads cover the tile, each with ROWS x COLUMNS sums. Where that is not the whole block, the
 // others cover it again, and each such slice of the block takes other depths.
+#include "../cuda/async_copy.cuh"
 #include "../cuda/quads.cuh"
-#include "async_copy.cuh"
 #include "overlap.cuh"
 
 constexpr int TILE_M = DOWN * ROWS, TILE_N = ACROSS * COLUMNS, SLICES = THREADS / (DOWN * ACROSS);

@@ -11,7 +11,8 @@ template <int BYTES> __device__ void copy_async(T* target, const T* source, bool
         asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(source), "r"(read));
 }
 
-__device__ void close_batch() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+// Copies are grouped in batches, which land in order.
+__device__ inline void close_batch() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
 template <int PENDING> __device__ void await_batches()
 {
