@@ -12,6 +12,8 @@ pytest.importorskip("cuda.bindings.nvrtc")
     ("dtype", "capability", "shape", "source"),
     [
         ("float32", "9.0", (5000, 1, 3000), "direct.cuh"),
+        ("float32", "9.0", (50_000, 14, 20), "shallow.cuh"),
+        ("float32", "9.0", (13_000, 320, 16), "shallow.cuh"),
         ("float32", "9.0", (100, 100, 100), "thin.cuh"),
         ("float32", "9.0", (40, 5000, 3000), "fused.cuh"),
         ("float32", "9.0", (4000, 4000, 4000), "split_multiply.cuh"),

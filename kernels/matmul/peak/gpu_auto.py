@@ -1,9 +1,10 @@
 """The fastest of our own kernels for the type, the shape and the GPU.
 
 No one kernel suits every product, as what takes the time differs. In float32, with a handful of rows, columns or
-depths, it is the latency of memory, and gpu_direct does least on the way. A small product is over before the tensor
-cores would have started, so gpu_thin takes it. Above that gpu_fused has the tensor cores in one pass, until the product
-is large enough to repay the packed copy that makes gpu_split's multiply twice as fast.
+depths, it is the latency of memory, and gpu_direct does least on the way. With a short k and a C that is large, or
+tall and narrow, it is writing C, which gpu_shallow does best. A small product is over before the tensor cores would
+have started, so gpu_thin takes it. Above that gpu_fused has the tensor cores in one pass, until the product is large
+enough to repay the packed copy that makes gpu_split's multiply twice as fast.
 
 In 16 bits nothing has to be split. gpu_wgmma is best once its large tiles occupy the GPU, and gpu_skinny until then.
 Each has a model of its own time, and the shorter wins.
@@ -20,7 +21,7 @@ through to the older kernels. A transposed operand is first turned over, if that
 # tensor_cores = true
 # uses = [
 #     "_fused_plan.py", "_skinny_plan.py", "_wgmma_plan.py", "_launch.py", "turn.cuh", "gpu_direct", "gpu_thin",
-#     "gpu_fused", "gpu_split", "gpu_warptiled", "gpu_skinny", "gpu_wgmma", "gpu_mma",
+#     "gpu_shallow", "gpu_fused", "gpu_split", "gpu_warptiled", "gpu_skinny", "gpu_wgmma", "gpu_mma",
 # ]
 # ///
 
@@ -49,8 +50,21 @@ def split_microseconds(m: int, n: int, k: int) -> float:
     return 8.7 + (m + n) * k / 320_000 + waves * (4.4 + k / 71)
 
 
+def suits_shallow(m: int, n: int, k: int) -> bool:
+    """Whether gpu_shallow is the fastest. The limits are fitted to an H200."""
+    if n <= 2 or m <= 6:
+        return False
+    if n <= 48:  # The other kernels' tiles would be partly empty. The emptier they are, the longer k may be.
+        deepest = 80 if n <= 16 and m >= 2**15 else 40
+        return k <= deepest and m * max(n, k) >= 2**16
+    # gpu_direct is better at the least depths, and on long rows that are not whole quads.
+    return 4 < k <= 16 and m * n >= 2**19 and (n <= 512 or n % 4 == 0)
+
+
 def for_float32(m: int, n: int, k: int, to_turn: int) -> Iterator[str]:
     """Kernels for this shape, the best first. All but gpu_split would have `to_turn` elements turned over."""
+    if suits_shallow(m, n, k):
+        yield "gpu_shallow"
     if min(m, n) <= 6 or k <= 16:
         yield "gpu_direct"
     is_small = m * n <= 100_000 and k <= 512 and m * n * k <= 25_000_000

@@ -58,10 +58,17 @@ def power_of_two(wanted: float, least: int, most: int) -> int:
     return min(max(1 << max(0, ceil(wanted) - 1).bit_length(), least), most)
 
 
+def has_long_rows(m: int, n: int, k: int) -> bool:
+    """Whether one column's rows of A are each worth a large block. The limits are those measured on an H200."""
+    return n == 1 and 1.5 <= m / multiprocessors() <= 80 and 8192 < k <= 2**17
+
+
 def along_rows_of_a(m: int, n: int, k: int) -> Layout:
     """For a few columns. The fewer rows there are, the more threads share each."""
     rows_each = m / multiprocessors()
     if rows_each < 2 and 2048 < k <= 8192:  # two steps, and no second pass
+        return Layout(1, 512, 1, 1, n, 8)
+    if has_long_rows(m, n, k):
         return Layout(1, 512, 1, 1, n, 8)
     slices = power_of_two(k / 16, 8 if k > 16 else 1, 32 if rows_each > 20 and n > 1 else 128)
     if slices == 128 and rows_each > 4 and n > 2:  # B is read again for each thread's rows
@@ -99,6 +106,8 @@ def choose_layout(m: int, n: int, k: int) -> Layout:
 def choose_parts(layout: Layout, m: int, n: int, k: int) -> int:
     """Enough to give each multiprocessor 512 threads, if that saves more steps than the second pass costs."""
     steps = layout.steps(k)
+    if has_long_rows(m, n, k) and steps >= 4 and m * k >= 25_000_000:
+        return 4  # The GPU is full already, but shorter blocks measure faster on an A this large.
     parts = max(1, min(steps, 512 * multiprocessors() // (layout.tiles(m, n) * layout.threads)))
     return parts if steps - ceil_div(steps, parts) >= 3 and k > SHALLOW else 1
 

@@ -22,7 +22,7 @@ from gemmlab.kernel import Array, Call, compile
 
 DEEPEST = 64  # of a slab
 THREADS = 128  # at most
-MOST_OF_A = 4096  # elements in a block's shared memory
+MOST_OF_A = 6144  # elements in a block's shared memory
 
 
 def choose(m: int, n: int, pitch: int) -> tuple[int, int, int, int]:
@@ -30,10 +30,14 @@ def choose(m: int, n: int, pitch: int) -> tuple[int, int, int, int]:
 
     A thread has as many rows as leave enough threads for the GPU, and room for several blocks' A.
     """
-    columns = 4 if n > 64 or n % 4 == 0 else 1
-    across = min(ceil_div(n, columns), 32 if columns == 4 else 64)
+    columns = 4 if n % 4 == 0 else 2 if n > 48 else 1
+    if columns < 4 and m * n >= 2**22 and pitch > 4:  # fewer reads of shared memory, for stores further apart
+        columns *= 2
+    across = ceil_div(n, columns)
+    if 28 < across < 32 or across > 40:  # a warp to a row
+        across = 32
     down = min(THREADS // across, m)
-    most = min(m * n / columns / 512 / multiprocessors(), MOST_OF_A / down / pitch, m / down)
+    most = min(m * n / 512 / multiprocessors(), MOST_OF_A / down / pitch, m / down)
     rows = max(rows for rows in (1, 2, 4, 8) if rows == 1 or rows <= most)
     return down, across, rows, columns
 
