@@ -1,4 +1,4 @@
-"""`gemmlab report` and `gemmlab compare` on a run that 0.1.0 stored."""
+"""`gemmlab report` and `gemmlab compare` on runs that 0.1.0 stored."""
 
 import csv
 import json
@@ -57,6 +57,20 @@ def test_report_draws_the_same_numbers(gemmlab, project):
     assert "Small products" in page
     for text in ("AMD EPYC", "Leaves out the last term", "1 of 1 elements differ", "multiples of 8x8x8"):
         assert text in page
+
+
+def test_a_gpu_run_is_drawn_with_its_stored_figures(gemmlab, project):
+    shutil.copytree(RUN.with_name("gpu_run"), project / "gpu")
+    gemmlab("report gpu -o drawn")
+
+    def speeds(path):
+        return {(row["kernel"], row["m"]): row["gflops"] for row in rows(path)}
+
+    stored = speeds(project / "gpu/results.csv")
+    assert len(stored) == 24
+    assert speeds(project / "drawn/figures/gpu_ladder-throughput.csv") == stored
+    assert (project / "drawn/figures/gpu_ladder-roofline.svg").is_file()
+    assert "NVIDIA H200" in (project / "drawn/report.html").read_text()
 
 
 def test_compare_matches_every_row(gemmlab):
