@@ -66,9 +66,8 @@ def has_long_rows(m: int, n: int, k: int) -> bool:
 def along_rows_of_a(m: int, n: int, k: int) -> Layout:
     """For a few columns. The fewer rows there are, the more threads share each."""
     rows_each = m / multiprocessors()
-    if rows_each < 2 and 2048 < k <= 8192:  # two steps, and no second pass
-        return Layout(1, 512, 1, 1, n, 8)
-    if has_long_rows(m, n, k):
+    in_two_steps = rows_each < 2 and 2048 < k <= 8192  # and so with no second pass
+    if in_two_steps or has_long_rows(m, n, k):
         return Layout(1, 512, 1, 1, n, 8)
     slices = power_of_two(k / 16, 8 if k > 16 else 1, 32 if rows_each > 20 and n > 1 else 128)
     if slices == 128 and rows_each > 4 and n > 2:  # B is read again for each thread's rows
