@@ -119,6 +119,13 @@ def test_the_faster_takes_it_wherever_the_matrices_are(xp, replays, dtype, shape
     assert (len(replays), len(set(replays))) == ((2, 1) if is_ours else (0, 0))
 
 
+def test_a_shape_still_runs_after_one_that_needs_less_shared_memory(xp):
+    for k in (64, 4, 64):  # Both have the same build of the kernel.
+        a, b = integers(4, k), integers(k, 256)
+        c = gemmlab.matmul(xp.put(a, "float32"), xp.put(b, "float32"), kernel="gpu_shallow")
+        np.testing.assert_array_equal(xp.get(c), a @ b)
+
+
 def test_out_may_be_an_input(xp):
     values = integers(300, 300)
     a = xp.put(values, "float32")

@@ -44,7 +44,9 @@ class Launch:
     overlap: bool = False
 
     def __post_init__(self) -> None:
-        self.kernel.max_dynamic_shared_size_bytes = self.shared_bytes
+        # The limit belongs to the function, which launches for other shapes share, so it is never lowered.
+        if self.shared_bytes > int(self.kernel.max_dynamic_shared_size_bytes):
+            self.kernel.max_dynamic_shared_size_bytes = self.shared_bytes
 
     def __call__(self) -> None:
         self.enqueue(cupy.cuda.get_current_stream().ptr)
