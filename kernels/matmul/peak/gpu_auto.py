@@ -2,7 +2,7 @@
 
 No one kernel suits every product, as what takes the time differs. In float32, with a handful of rows, columns or
 depths, it is the latency of memory, and gpu_direct does least on the way. With a short k and a C that is large, or
-tall and narrow, it is writing C, which gpu_shallow does best. A small product is over before the tensor cores would
+long and narrow, it is writing C, which gpu_shallow does best. A small product is over before the tensor cores would
 have started, so gpu_thin takes it. Above that gpu_fused has the tensor cores in one pass, until the product is large
 enough to repay the packed copy that makes gpu_split's multiply twice as fast.
 
@@ -51,9 +51,13 @@ def split_microseconds(m: int, n: int, k: int) -> float:
 
 
 def suits_shallow(m: int, n: int, k: int) -> bool:
-    """Whether gpu_shallow is the fastest. The limits are fitted to an H200."""
+    """Whether gpu_shallow is the fastest. The limits are fitted to an H100 and an H200."""
     if n <= 2 or m <= 6:
         return False
+    if m <= 256 and n >= 2048:  # Low and wide. gpu_direct does well enough while B stays in the cache.
+        if k <= 16:
+            return k > 2 and m * n >= 2**20 and (m <= 64 or n >= 2**18 or n % 4 == 0)
+        return m <= 64 and (m + 32) * k <= 2560
     if n <= 48:  # The other kernels' tiles would be partly empty. The emptier they are, the longer k may be.
         deepest = 80 if n <= 16 and m >= 2**15 else 40
         return k <= deepest and m * max(n, k) >= 2**16

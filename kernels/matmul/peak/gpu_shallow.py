@@ -5,6 +5,9 @@ dozen that loop never gets going, and a C of 14 columns leaves most of each tile
 Here a block asks for all that it needs of A and B at once, so it waits for the memory only once, and several
 blocks share a multiprocessor, so that some write while others wait. The threads stand in any rectangle that
 fits C. If that spans whole rows, the block reads one unbroken piece of A and writes one of C.
+
+If C is low and wide, B is the large operand. A tile then has all of C's rows where it can, and where it cannot,
+the blocks that read the same columns of B run together, so that the memory sends those once.
 """
 
 # /// kernel
@@ -42,15 +45,29 @@ def choose(m: int, n: int, pitch: int) -> tuple[int, int, int, int]:
     return down, across, rows, columns
 
 
+def is_wide(m: int, n: int) -> bool:
+    return 6 < m <= 256 and n >= 2048
+
+
+def choose_for_wide(m: int, n: int) -> tuple[int, int, int, int]:
+    """As `choose`, but the rows of C are dealt out evenly, so that no tile is mostly empty."""
+    down = 4 if 16 < m <= 32 else 2
+    even = ceil_div(m, down * ceil_div(m, down * 8))
+    most = min(even, max(2, m * n / 512 / multiprocessors()))
+    columns = 4 if n % 4 == 0 or m * n >= 2**21 else 2
+    return down, THREADS // down, max(rows for rows in (2, 4, even) if rows <= most), columns
+
+
 def prepare(a: Array, b: Array, c: Array) -> Call:
     (m, k), n = a.shape, b.shape[1]
     depth = ceil_div(k, 4 * ceil_div(k, DEEPEST)) * 4
     pitch = depth | 4  # an odd number of quads, which puts adjacent rows of A in different banks
-    down, across, rows, columns = choose(m, n, pitch)
+    down, across, rows, columns = choose_for_wide(m, n) if is_wide(m, n) else choose(m, n, pitch)
     height, width = down * rows, across * columns
     multiply = compile(
         "shallow.cuh",
         MOST_THREADS=THREADS,
+        DOWN_FIRST=int(is_wide(m, n)),
         ROWS=rows,
         COLUMNS=columns,
         A_RUN=run_length(a),

@@ -1,7 +1,8 @@
 // The multiply of gpu_shallow: a block fetches `depth` of k for its tile at once, which is mostly all of it.
 //
 // `down` x `across` threads cover the tile, each with ROWS x COLUMNS sums. A thread's rows are `down` apart, and
-// its runs of columns `across` runs apart, so that adjacent threads write to adjacent places.
+// its runs of columns `across` runs apart, so that adjacent threads write to adjacent places. Adjacent blocks have
+// tiles side by side, or with DOWN_FIRST one above the other.
 #include "../cuda/async_copy.cuh"
 #include "../cuda/quads.cuh"
 
@@ -19,8 +20,10 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS)
     extern __shared__ Quad memory[];
     const unsigned height = down * ROWS, width = across * COLUMNS;
     T *const tile_a = memory[0].at, *const tile_b = tile_a + height * pitch;
-    const unsigned tiles_across = (n - 1) / width + 1, x = threadIdx.x % across, y = threadIdx.x / across;
-    const int top = blockIdx.x / tiles_across * height, left = blockIdx.x % tiles_across * width;
+    const unsigned x = threadIdx.x % across, y = threadIdx.x / across;
+    const unsigned in_a_line = DOWN_FIRST ? (m - 1) / height + 1 : (n - 1) / width + 1;
+    const unsigned line = blockIdx.x / in_a_line, along = blockIdx.x % in_a_line;
+    const int top = (DOWN_FIRST ? along : line) * height, left = (DOWN_FIRST ? line : along) * width;
     const unsigned rows_left = m - top, columns_left = n - left, in_a_row = depth / A_RUN;
     const auto column_of = [&](int j) { return (x + j * across) * B_RUN; };
 
