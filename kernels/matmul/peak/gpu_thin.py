@@ -68,11 +68,10 @@ def choose(m: int, n: int, k: int, height: int, width: int, parts: int) -> tuple
         """Those of the busiest multiprocessor, and of the second pass. The factors are fitted to an H100."""
         tile, parts = choice
         height, width = tile.size
-        turns = ceil_div(tile.count(m, n) * parts, at_once)
-        working = turns * DEPTH * (height * width / 128 + (height + width) / 20)
-        waiting = ceil_div(turns, RESIDENT) * 230  # However small a slab is, it takes a barrier.
+        block = 1500 + ceil_div(slabs, parts) * DEPTH * (height * width / 128 + (height + width) / 20)
         second_pass = 4000 + parts * m * n / 200 if parts > 1 else 0
-        return turns * 1500 + ceil_div(slabs, parts) * max(working, waiting) + second_pass
+        waiting = ceil_div(slabs, parts) * 230  # However small a slab is, it takes a barrier.
+        return max(ceil_div(tile.count(m, n) * parts, at_once) * block, waiting) + second_pass
 
     choices = []
     for sides in product([height] if height else SIDES, [width] if width else SIDES):
