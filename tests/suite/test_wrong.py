@@ -61,6 +61,17 @@ def test_mistake(name, device, tmp_path, host):
 
 
 @pytest.mark.parametrize(
+    "name", ["knows a B of the timed size again by a few elements", "one wrong bit in one call"]
+)
+def test_a_kernel_that_is_slower_than_its_budget_is_spared_no_check(name, tmp_path, host):
+    wrong = WRONG[name]
+    rows = measure(
+        tmp_path, host, wrong.write(tmp_path, "cpu"), [wrong.shape], dtype=wrong.dtype, budget=1e-6
+    )
+    assert_caught(rows, wrong.says)
+
+
+@pytest.mark.parametrize(
     ("name", "says"),
     [
         ("tiles_from_m.c", "conformance shape 33x17x131: C is wrong: .* all were written"),

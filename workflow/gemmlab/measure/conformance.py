@@ -92,7 +92,7 @@ def _try_shape(runner: Runner, problem: Problem, params: Params, tiny: bool, var
     if tiny:  # last, so that no other fault is blamed on the size of the values
         pairs[f"{where}, inputs near 1e-10"] = make_pairs(TINY)[0]
     for turn, (stage, pair) in enumerate(pairs.items()):
-        _, verdict = runner.call_on(call, workspace, pair, stage, turn)
+        verdict = runner.call_on(call, workspace, pair, stage, turn)
         if verdict.fault:
             raise Wrong(verdict.fault)
 

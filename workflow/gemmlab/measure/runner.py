@@ -97,16 +97,15 @@ class Runner:
             self.device.synchronize()
             return time.perf_counter() - start
 
-    def call_on(
-        self, call: Call, workspace: Workspace, pair: Pair, where: str, turn: int
-    ) -> tuple[float, Verdict]:
+    def call_on(self, call: Call, workspace: Workspace, pair: Pair, where: str, turn: int) -> Verdict:
         """`turn` chooses what C holds beforehand."""
         self.enter(where)
         workspace.load(pair, turn)
-        seconds, verdict = self.wait_for(call), workspace.check(pair)
+        self.wait_for(call)
+        verdict = workspace.check(pair)
         if verdict.has_nan:
             verdict = verdict._replace(fault=f"{verdict.fault}; {self._trace_nan(call, workspace, pair)}")
-        return seconds, verdict
+        return verdict
 
     def _trace_nan(self, call: Call, workspace: Workspace, pair: Pair) -> str:
         """Take away one source of NaN after another, until C has none."""

@@ -49,7 +49,7 @@ class Trial:
         self._workspace, self._renewal = runner.timed_workspace(self._case, self._timed)
         self._call = runner.prepare(self._workspace, self._case.variant.params, self._where)
         self.result.flags, self.result.resources = runner.builder.flags, runner.builder.resources
-        self._seconds, verdict = self._call_on(self._timed, self._where, turn=0)
+        verdict = self._call_on(self._timed, self._where, turn=0)
         if verdict.fault and self._case.inputs.files and "float16" in runner.declared:
             hint = "The float16 that it declares holds full precision only from 6.1e-5 to 65504"
             verdict = verdict._replace(fault=f"{verdict.fault}. {hint}")
@@ -61,10 +61,9 @@ class Trial:
             self._take_checksum()
         self._renewal.restart()
 
-        # One slow call warms a CPU up; under a driver, its time may have gone into compiling.
-        if self._seconds < runner.settings.budget or runner.kernel.runtime != "cpu":
-            runner.enter(f"{self._where}, warming up")
-            self._seconds = min(self._repeat(self._block_seconds, timed=False))
+        # However slow the first call was: no other check at this size changes the inputs only slightly.
+        runner.enter(f"{self._where}, warming up")
+        self._seconds = min(self._repeat(self._block_seconds, timed=False))
         self._clock = runner.device.clock(self._call)
 
     def sample(self, after_rest: bool) -> None:
@@ -91,18 +90,18 @@ class Trial:
         )
         for turn in range(EXACT_CALLS_IF_BLUNT if is_blunt(self._timed, self._workspace.c.host) else 1):
             stage = f"{self._where}, on new inputs after timing"
-            self._accept(self._call_on(self._exact, stage, turn + 1)[1])
+            self._accept(self._call_on(self._exact, stage, turn + 1))
         if self._timed.limit is not None and self._summary.checksum:
             self._take_checksum()
         # Conformance has held its precision on small shapes, but it may take another path on this one.
         for what, pair in inputs.further_pairs(
             self._case.problem, self._case.inputs.seed, self._runner.declared
         ):
-            _, verdict = self._call_on(pair, f"{self._where}, on {what}", turn=0)
+            verdict = self._call_on(pair, f"{self._where}, on {what}", turn=0)
             self._accept(verdict._replace(error=None))
             self.result.passed_single_terms |= pair.limit is not None
 
-    def _call_on(self, pair: Pair, stage: str, turn: int) -> tuple[float, Verdict]:
+    def _call_on(self, pair: Pair, stage: str, turn: int) -> Verdict:
         self.result.checked_calls += 1
         return self._runner.call_on(self._call, self._workspace, pair, stage, turn)
 
