@@ -38,6 +38,14 @@ typedef T Vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(T)), m
 #define ROLLED _Pragma("GCC unroll 1")  // with several steps in view, GCC loads ahead and spills
 #define INLINE static inline __attribute__((always_inline))
 
+// GCC may put a new sum in the register of A's value, and copy it back on every step. With AVX2, an empty
+// instruction that updates the sum keeps it where it is.
+#if defined(__AVX2__) && !defined(__AVX512F__)
+#define IN_PLACE(sum) __asm__("" : "+x"(sum))
+#else
+#define IN_PLACE(sum)
+#endif
+
 INLINE Vector load(const T* from) { return *(const Vector*)from; }
 
 static inline int64_t min(int64_t x, int64_t y) { return x < y ? x : y; }
@@ -83,7 +91,10 @@ INLINE void multiply_vectors(const Tile* tile, const int vectors) {
         ROLLED for (const int64_t end = min(step + STRETCH, tile->depth); step < end; step++, b += vectors) {
             if (TILE_COLS == LINE) __builtin_prefetch(b + 16 * vectors);  // cheap where a step reads one line of B
             UNROLL for (int row = 0; row < TILE_ROWS; row++)
-                UNROLL for (int v = 0; v < vectors; v++) sum[row][v] += a[row][step] * b[v];
+                UNROLL for (int v = 0; v < vectors; v++) {
+                    sum[row][v] += a[row][step] * b[v];
+                    IN_PLACE(sum[row][v]);
+                }
         }
     }
     prefetch_next_a(tile, tile->depth - 1, 1);  // an unaligned row reaches into one more line
