@@ -52,17 +52,11 @@ def split_microseconds(m: int, n: int, k: int) -> float:
 
 def suits_shallow(m: int, n: int, k: int) -> bool:
     """Whether gpu_shallow is the fastest. The limits are fitted to an H100 and an H200."""
-    if n <= 2 or m <= 6:
-        return False
-    if m <= 256 and n >= 2048:  # Low and wide. gpu_direct does well enough while B stays in the cache.
-        if k <= 16:
-            return k > 2 and m * n >= 2**20 and (m <= 64 or n >= 2**18 or n % 4 == 0)
-        return m <= 64 and (m + 32) * k <= 2560
-    if n <= 48:  # The other kernels' tiles would be partly empty. The emptier they are, the longer k may be.
-        deepest = 80 if n <= 16 and m >= 2**15 else 40
-        return k <= deepest and m * max(n, k) >= 2**16
-    # gpu_direct is better at the least depths, and on long rows that are not whole quads.
-    return 4 < k <= 16 and m * n >= 2**19 and (n <= 512 or n % 4 == 0)
+    side = min(m, n)
+    if k <= 32:  # gpu_direct starts sooner, which counts where there is next to nothing to multiply.
+        return side > 2 and (k > 2 or n <= 64 or n % 4 == 0)
+    # The tensor cores pay from here on, unless their tiles would be mostly empty, or too few.
+    return side > 5 and ((k <= 80 and side * k <= 1250) or (k <= 50 and m * n <= 2**20))
 
 
 def for_float32(m: int, n: int, k: int, to_turn: int) -> Iterator[str]:

@@ -1,76 +1,85 @@
-// The multiply of gpu_shallow: a block fetches `depth` of k for its tile at once, which is mostly all of it.
+// The multiply of gpu_shallow: a thread keeps its COLUMNS of B in registers, while the rows of A pass by.
 //
-// `down` x `across` threads cover the tile, each with ROWS x COLUMNS sums. A thread's rows are `down` apart, and
-// its runs of columns `across` runs apart, so that adjacent threads write to adjacent places. Adjacent blocks have
-// tiles side by side, or with DOWN_FIRST one above the other.
+// A block's threads stand `down` x `across`, and its tile of C has `height` rows. A thread takes ROWS of them at a
+// time, `down` apart. It reads A in runs of A_RUN elements, and reads B and writes C in runs of B_RUN.
+// Adjacent blocks have tiles side by side, or with `down_first` one above the other, in lines of `in_a_line`.
 #include "../cuda/async_copy.cuh"
 #include "../cuda/quads.cuh"
 
-// Elements of B or C that one instruction moves.
 struct alignas(B_RUN * sizeof(T)) Run {
     T at[B_RUN];
 };
 constexpr int RUNS = COLUMNS / B_RUN;
 
-// `depth` is in whole quads, and is filled up with zeros. A's rows are `pitch` elements apart in shared memory.
-extern "C" __global__ void __launch_bounds__(MOST_THREADS)
-    multiply(int m, int n, int k, unsigned down, unsigned across, unsigned depth, unsigned pitch, const T* a,
-             const T* b, T* c)
+// Adds a row of A, in shared memory, times a thread's columns of B.
+__device__ inline void add_row(Run (&sums)[RUNS], const T* row, const Run (&columns)[DEPTH][RUNS])
+{
+#pragma unroll
+    for (int step = 0; step < DEPTH; step += 4) {
+        const Quad factors = quad(row[step]);
+#pragma unroll
+        for (int p = 0; p < 4 && step + p < DEPTH; ++p)
+#pragma unroll
+            for (int e = 0; e < COLUMNS; ++e)
+                sums[e / B_RUN].at[e % B_RUN] += factors.at[p] * columns[step + p][e / B_RUN].at[e % B_RUN];
+    }
+}
+
+// Unless k is ONE_SLAB of DEPTH, C holds the sums from one slab to the next, and the last is filled up with zeros.
+// A's rows are PITCH elements apart in shared memory.
+extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1)
+    multiply(int m, int n, int k, unsigned down, unsigned across, unsigned height, int down_first,
+             unsigned in_a_line, const T* a, const T* b, T* c)
 {
     extern __shared__ Quad memory[];
-    const unsigned height = down * ROWS, width = across * COLUMNS;
-    T *const tile_a = memory[0].at, *const tile_b = tile_a + height * pitch;
+    T* const tile_a = memory[0].at;
+    if (ONE_SLAB) k = DEPTH;  // as it is, but now the compiler knows
     const unsigned x = threadIdx.x % across, y = threadIdx.x / across;
-    const unsigned in_a_line = DOWN_FIRST ? (m - 1) / height + 1 : (n - 1) / width + 1;
     const unsigned line = blockIdx.x / in_a_line, along = blockIdx.x % in_a_line;
-    const int top = (DOWN_FIRST ? along : line) * height, left = (DOWN_FIRST ? line : along) * width;
-    const unsigned rows_left = m - top, columns_left = n - left, in_a_row = depth / A_RUN;
-    const auto column_of = [&](int j) { return (x + j * across) * B_RUN; };
+    const unsigned top = (down_first ? along : line) * height, rows = min(height, m - top);
 
-    Run sums[ROWS][RUNS] = {};
+    // Adjacent threads have adjacent runs. Where WHOLE_WARPS stand across, each warp's runs make one piece.
+    const unsigned place_in_tile = WHOLE_WARPS ? x / 32 * 32 * COLUMNS + x % 32 * B_RUN : x * B_RUN;
+    const unsigned first = (down_first ? line : along) * across * COLUMNS + place_in_tile;
+    const unsigned apart = (WHOLE_WARPS ? 32 : across) * B_RUN;
+    const auto has_run = [&](int j) { return first + j * apart < n; };
+    a += size_t(top) * k, b += first, c += size_t(top + y) * n + first;
+
 #pragma unroll 1
-    for (unsigned start = 0; start < k; start += depth) {
+    for (unsigned start = 0; start < k; start += DEPTH) {
         if (start) __syncthreads();  // The last slab has been used.
-        for (unsigned place = threadIdx.x; place < height * in_a_row; place += blockDim.x) {
-            const unsigned row = place / in_a_row, step = place % in_a_row * A_RUN;
-            copy_async<A_RUN * sizeof(T)>(tile_a + row * pitch + step, a + size_t(top + row) * k + start + step,
-                                          row < rows_left && start + step < k);
+        for (unsigned place = threadIdx.x * A_RUN; place < rows * DEPTH; place += blockDim.x * A_RUN) {
+            const unsigned row = place / DEPTH, step = place % DEPTH;
+            copy_async<A_RUN * sizeof(T)>(tile_a + row * PITCH + step, a + size_t(row) * k + start + step,
+                                          start + step < k);
         }
-        for (unsigned step = y; step < depth; step += down)
+        close_batch();
+        Run columns[DEPTH][RUNS] = {};
+#pragma unroll
+        for (int p = 0; p < DEPTH; ++p, b += n)
 #pragma unroll
             for (int j = 0; j < RUNS; ++j)
-                copy_async<sizeof(Run)>(tile_b + step * width + column_of(j),
-                                        b + size_t(start + step) * n + left + column_of(j),
-                                        start + step < k && column_of(j) < columns_left);
-        close_batch();
+                if (start + p < k && has_run(j)) columns[p][j] = reinterpret_cast<const Run&>(b[j * apart]);
+        __syncwarp();  // or the compiler would wait for A before it has asked for all of B
         await_batches<0>();
         __syncthreads();
 
+        T* in_c = c;
 #pragma unroll 1
-        for (unsigned step = 0; step < depth; step += 4) {
-            Run from_b[4][RUNS];
+        for (unsigned row = y; row < rows; row += ROWS * down) {
+            Run sums[ROWS][RUNS] = {};
 #pragma unroll
-            for (int p = 0; p < 4; ++p)
+            for (int i = 0; i < ROWS; ++i) add_row(sums[i], tile_a + (row + i * down) * PITCH, columns);
 #pragma unroll
-                for (int j = 0; j < RUNS; ++j)
-                    from_b[p][j] = reinterpret_cast<const Run&>(tile_b[(step + p) * width + column_of(j)]);
+            for (int i = 0; i < ROWS; ++i, in_c += size_t(down) * n)
 #pragma unroll
-            for (int i = 0; i < ROWS; ++i) {
-                const Quad from_a = quad(tile_a[(y + i * down) * pitch + step]);
-#pragma unroll
-                for (int p = 0; p < 4; ++p)
-#pragma unroll
-                    for (int e = 0; e < COLUMNS; ++e)
-                        sums[i][e / B_RUN].at[e % B_RUN] += from_a.at[p] * from_b[p][e / B_RUN].at[e % B_RUN];
-            }
+                for (int j = 0; j < RUNS; ++j) {
+                    if (row + i * down >= rows || !has_run(j)) continue;
+                    Run& stored = reinterpret_cast<Run&>(in_c[j * apart]);
+                    if (start)
+                        for (int e = 0; e < B_RUN; ++e) sums[i][j].at[e] += stored.at[e];
+                    stored = sums[i][j];
+                }
         }
     }
-
-    c += size_t(top + y) * n + left;
-#pragma unroll
-    for (int i = 0; i < ROWS; ++i, c += size_t(down) * n)
-#pragma unroll
-        for (int j = 0; j < RUNS; ++j)
-            if (y + i * down < rows_left && column_of(j) < columns_left)
-                reinterpret_cast<Run&>(c[column_of(j)]) = sums[i][j];
 }
