@@ -38,10 +38,10 @@ typedef T Vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(T)), m
 #define ROLLED _Pragma("GCC unroll 1")  // with several steps in view, GCC loads ahead and spills
 #define INLINE static inline __attribute__((always_inline))
 
-// GCC may put a new sum in the register of A's value, and copy it back on every step. With AVX2, an empty
-// instruction that updates the sum keeps it where it is.
-#if defined(__AVX2__) && !defined(__AVX512F__)
-#define IN_PLACE(sum) __asm__("" : "+x"(sum))
+// GCC may put a new sum in the register of A's value, and copy it back on every step. An empty instruction
+// that updates the sum, in a loop with its test at the end, keeps it where it is.
+#if defined(__AVX2__) && !defined(__clang__)
+#define IN_PLACE(sum) __asm__("" : "+v"(sum))
 #else
 #define IN_PLACE(sum)
 #endif
@@ -88,14 +88,16 @@ INLINE void multiply_vectors(const Tile* tile, const int vectors) {
         // steps, and in the last ones back into the L1 cache, out of which B has pushed it.
         prefetch_next_a(tile, step, STRETCH_LINES);
         prefetch_c(tile, min(step, tile->depth - 1 - step) / STRETCH * STRETCH_LINES, vectors);
-        ROLLED for (const int64_t end = min(step + STRETCH, tile->depth); step < end; step++, b += vectors) {
+        const int64_t end = min(step + STRETCH, tile->depth);
+        ROLLED do {
             if (TILE_COLS == LINE) __builtin_prefetch(b + 16 * vectors);  // cheap where a step reads one line of B
             UNROLL for (int row = 0; row < TILE_ROWS; row++)
                 UNROLL for (int v = 0; v < vectors; v++) {
                     sum[row][v] += a[row][step] * b[v];
                     IN_PLACE(sum[row][v]);
                 }
-        }
+            b += vectors;
+        } while (++step < end);
     }
     prefetch_next_a(tile, tile->depth - 1, 1);  // an unaligned row reaches into one more line
 
