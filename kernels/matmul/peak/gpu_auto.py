@@ -1,10 +1,10 @@
 """The fastest of our own kernels for the type, the shape and the GPU.
 
-No one kernel suits every product, as what takes the time differs. In float32, with a handful of rows, columns or
-depths, it is the latency of memory, and gpu_direct does least on the way. With a short k and a C that is large, or
-long and narrow, it is writing C, which gpu_shallow does best. A small product is over before the tensor cores would
-have started, so gpu_thin takes it. Above that gpu_fused has the tensor cores in one pass, until the product is large
-enough to repay the packed copy that makes gpu_split's multiply twice as fast.
+No one kernel suits every product, as what takes the time differs. In float32, with a short k, it is writing C,
+which gpu_shallow does best. With a handful of rows or columns it is the latency of memory, and gpu_direct does least
+on the way. A small product is over before the tensor cores would have started, so gpu_thin takes it. Above that
+gpu_fused has the tensor cores in one pass, until the product is large enough to repay the packed copy that makes
+gpu_split's multiply twice as fast.
 
 In 16 bits nothing has to be split. gpu_wgmma is best once its large tiles occupy the GPU, and gpu_skinny until then.
 Each has a model of its own time, and the shorter wins.
@@ -51,12 +51,13 @@ def split_microseconds(m: int, n: int, k: int) -> float:
 
 
 def suits_shallow(m: int, n: int, k: int) -> bool:
-    """Whether gpu_shallow is the fastest. The limits are fitted to an H100 and an H200."""
+    """Whether gpu_shallow is the fastest. The limits are fitted to an H200."""
     side = min(m, n)
-    if k <= 32:  # gpu_direct starts sooner, which counts where there is next to nothing to multiply.
-        return side > 2 and (k > 2 or n <= 64 or n % 4 == 0)
-    # The tensor cores pay from here on, unless their tiles would be mostly empty, or too few.
-    return side > 5 and ((k <= 80 and side * k <= 1250) or (k <= 50 and m * n <= 2**20))
+    if k <= 32:
+        return side > 1
+    # The tensor cores pay from here on, unless their tiles would be mostly empty or there is little to do.
+    is_narrow_or_small = (side + 32) * k <= 3300 or m * n * k <= 30_000_000
+    return k <= 80 and side > 3 and m * n >= 2**14 and is_narrow_or_small
 
 
 def for_float32(m: int, n: int, k: int, to_turn: int) -> Iterator[str]:
