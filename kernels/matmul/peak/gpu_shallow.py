@@ -29,6 +29,7 @@ DEEPEST = 80  # of a slab
 THREADS = 128  # at most
 ROWS = 2  # that a thread has in hand
 MOST_OF_A = 8192  # elements in a block's shared memory, unless one turn needs more
+RESIDENT = 3  # blocks that a multiprocessor has the registers for, even with a deep slab
 CACHED_B = 2**20  # elements that stay in the L2 cache while C streams through it
 
 
@@ -37,10 +38,10 @@ def choose_columns(m: int, n: int, depth: int) -> int:
     return 4 if n > 64 and depth <= 48 and m * n >= 2 ** (17 + depth / 8) else 2
 
 
-def choose_height(m: int, threads_in_a_row: int, down: int, depth: int, pitch: int) -> int:
-    """Enough rows to repay the fetch of B, if that leaves enough threads. C's rows are dealt out evenly."""
-    each = min(depth + 4, m * threads_in_a_row // (256 * multiprocessors()), MOST_OF_A // (down * pitch))
-    tiles = ceil_div(m, down * max(each, ROWS))
+def choose_height(m: int, tiles_across: int, down: int, depth: int, pitch: int) -> int:
+    """Low enough that the tiles fill one wave, and no higher than repays the fetch of B. All are about as high."""
+    most_each = max(ROWS, min(depth + 4, MOST_OF_A // (down * pitch)))
+    tiles = max(ceil_div(m, down * most_each), RESIDENT * multiprocessors() // tiles_across)
     return ceil_div(m, tiles * down * ROWS) * down * ROWS
 
 
@@ -52,7 +53,9 @@ def prepare(a: Array, b: Array, c: Array) -> Call:
     in_a_row = ceil_div(n, columns)
     across = in_a_row if in_a_row <= 64 else 32 if in_a_row < 512 else THREADS
     down = THREADS // across
-    height = choose_height(m, in_a_row, down, depth, pitch)
+    tiles_across = ceil_div(in_a_row, across)
+    height = choose_height(m, tiles_across, down, depth, pitch)
+    tiles_down = ceil_div(m, height)
     multiply = compile(
         "shallow.cuh",
         MOST_THREADS=THREADS,
@@ -65,7 +68,6 @@ def prepare(a: Array, b: Array, c: Array) -> Call:
         A_RUN=run_length(a),
         B_RUN=gcd(columns, n, b.data.ptr // b.itemsize, c.data.ptr // c.itemsize),
     ).get_function("multiply")
-    tiles_down, tiles_across = ceil_div(m, height), ceil_div(in_a_row, across)
     # The blocks that read the same columns of a large B run together, so that the memory sends those once.
     down_first = b.size >= CACHED_B
     sizes = map(
