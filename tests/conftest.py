@@ -8,8 +8,10 @@ from gemmlab.catalog import Catalog
 from gemmlab.errors import Skip
 from gemmlab.measure.host import survey
 from gemmlab.model import Precision
+from gemmlab.startup import collect_garbage_rarely
 from gemmlab.toolchains.builder import Builder
 
+collect_garbage_rarely()
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -120,10 +120,10 @@ def test_ragged_shapes_are_exact(tmp_path, path, ctype):
     check(tmp_path, path, ctype, {"KC": 40, "NC": 80})
 
 
+@pytest.mark.thorough  # suite/test_shipped.py has each layout on this CPU's own path
+@pytest.mark.parametrize("path", PATHS)
 @pytest.mark.parametrize(
-    ("path", "ctype", "transposes"),
-    on_every_path([("int32_t", (1, 0)), ("float", (1, 1)), ("double", (0, 1))]),
-    ids=str,
+    ("ctype", "transposes"), [("int32_t", (1, 0)), ("float", (1, 1)), ("double", (0, 1))], ids=str
 )
 def test_transposed_operands_are_exact(tmp_path, path, ctype, transposes):
     check(tmp_path, path, ctype, {"KC": 40, "NC": 80}, transposes)

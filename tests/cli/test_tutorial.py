@@ -5,6 +5,8 @@ import shlex
 import subprocess
 import sys
 
+import pytest
+
 from gemmlab.paths import ROOT
 
 BLOCK = re.compile(r"(?P<prose>.*?)^```(?P<kind>\w+)\n(?P<text>.*?)^```$", re.S | re.M)
@@ -45,6 +47,7 @@ def fixed_words(line):
     return [word for word in line.split() if not MEASURED.fullmatch(word)]
 
 
+@pytest.mark.thorough  # its commands have tests of their own
 def test_the_tutorial_works_as_written(tmp_path, host):
     folder = tmp_path / "my project"
     folder.mkdir()

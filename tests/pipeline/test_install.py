@@ -58,9 +58,10 @@ def wheel(repository, tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-def test_the_wheel_has_the_licence_and_no_bytecode(wheel):
+def test_the_wheel_has_the_whole_package_and_the_licence_and_no_bytecode(repository, wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert [name for name in names if name.endswith("/LICENSE")]
+    assert set(call("git", "ls-files", "gemmlab", cwd=repository / "workflow").split()) <= set(names)
     assert "gemmlab/shipped/profiles/slurm/config.yaml" in names
     assert not [name for name in names if "__pycache__" in name]
 
@@ -78,12 +79,12 @@ def test_an_install_runs_the_smoke_preset(repository, wheel, tmp_path, kind):
 
     where = call(environment / "bin/python", "-c", "from gemmlab.paths import ROOT; print(ROOT)", cwd=work)
     assert where.startswith(str(packages))
-    roofs = f"roofs={kind == 'wheel'}"  # once is enough to show that their sources ship
+    roofs = f"roofs={kind == 'git'}"  # they are slow, and the wheel's list shows that their sources ship
     assert "Passed" in call(
         environment / "bin/gemmlab", "run", "--preset", "smoke", "--config", roofs, cwd=work
     )
     (run,) = work.glob("results/*/run.json")
-    assert bool(json.loads(run.read_text())["roofs"]) == (kind == "wheel")
+    assert bool(json.loads(run.read_text())["roofs"]) == (kind == "git")
     assert list(run.parent.glob("figures/*.png"))
     assert run.with_name("report.html").exists()
 

@@ -67,6 +67,7 @@ def table(lab):
     return contents(lab, "results.csv", "run.json")
 
 
+@pytest.mark.thorough  # test_failures.py resumes a killed run, and test_damage.py keeps an old report
 def test_runs_resume_and_old_results_stay_until_new_ones_are_whole(lab):
     lab.configure({"one": {"shapes": [8], "files": "generated", "kernels": ["mine"]}})
     interrupt(lab, "inputs", signal.SIGKILL)

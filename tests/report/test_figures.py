@@ -245,8 +245,11 @@ def test_every_figure_names_failures_transfers_and_doubts():
 
 
 def test_a_float64_error_is_not_passed_off_as_the_true_one():
-    assert "referenceroundstoo" in words(drawn("paper")["cpu_float64-error"])
-    assert "referenceroundstoo" not in words(drawn("paper")["cpu_float32-error"])
+    kernels = [kernel("cpu_a"), kernel("cpu_b", 200.0)]
+    both = [experiment(dtype, kernels, dtype=dtype) for dtype in ("float64", "float32")]
+    figures = drawings([run(*both)], Style())
+    assert "referenceroundstoo" in words(figures["float64-error"])
+    assert "referenceroundstoo" not in words(figures["float32-error"])
 
 
 def test_a_declared_precision_is_named_in_every_figure_and_has_its_own_limit_and_roof():

@@ -1,5 +1,7 @@
 """What gpu_auto builds for a shape and a GPU, found without a GPU."""
 
+from unittest import mock
+
 import pytest
 
 from gemmlab.catalog import Catalog
@@ -8,6 +10,8 @@ from suite.harness import inspector, problem
 pytest.importorskip("cuda.bindings.nvrtc")
 
 
+# test_cuda_compiles.py compiles each of these sources, for fewer shapes and GPUs.
+@pytest.mark.parametrize("compiles", [False, pytest.param(True, marks=pytest.mark.thorough)])
 @pytest.mark.parametrize(
     ("dtype", "capability", "shape", "source"),
     [
@@ -30,7 +34,10 @@ pytest.importorskip("cuda.bindings.nvrtc")
         ("bfloat16", "7.5", (40, 5000, 3000), "direct.cuh"),
     ],
 )
-def test_auto_builds_the_kernel_that_suits(tmp_path, dtype, capability, shape, source):
+def test_auto_builds_the_kernel_that_suits(tmp_path, monkeypatch, dtype, capability, shape, source, compiles):
     builder = inspector(Catalog().kernels["matmul"]["gpu_auto"], tmp_path, dtype, capability)
+    if not compiles:
+        monkeypatch.setattr(builder, "build", mock.MagicMock())
+        monkeypatch.setattr("gemmlab.study.inspection.as_launched", mock.Mock())
     builds = builder.inspect(problem("matmul", shape, dtype), {})
     assert source in [unit.path.name for unit, _ in builds]
