@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from gemmlab.library import matmul
 
 __all__ = ["UserError", "bench", "figures", "load", "matmul"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __dir__() -> list[str]:
