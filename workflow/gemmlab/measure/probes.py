@@ -17,6 +17,7 @@ from gemmlab.measure.runner import Runner
 from gemmlab.model import Array, Declared, Shape, format_shape
 
 WIDEST_ALIGNMENT = 128  # bytes, that a kernel with the caveat `alignment` may need
+MOST_BYTES_OF_NAN = 2**23  # a kernel may take a slow path for each NaN
 
 
 class Probe(NamedTuple):
@@ -66,6 +67,8 @@ class Probes:
             yield Probe(f"on subnormal values in {name}", self._scaled(self._exact, exponents))
 
     def non_finite(self) -> Iterator[Probe]:
+        """The largest shape comes first, so that its NaN lies in any scratch that the next one does not clear."""
+        yield Probe("on finite values after a call on NaN", self._exact)
         dtype = self._problem.precision.input.dtype
         a, b = (np.array(self._exact.matrix(name)[:, :], dtype) for name in "ab")
         a[len(a) // 2, 0] = b[-1, 0] = 0  # zero times infinity is NaN, so zeros cannot be skipped
@@ -74,6 +77,12 @@ class Probes:
         with np.errstate(invalid="ignore"):
             matrices = {"a": a, "b": b, "reference": self._problem.operation.exact_reference(a, b)}
         yield Probe("on infinities and NaN", Pair(matrices.__getitem__, None))
+        if self._problem.bytes <= MOST_BYTES_OF_NAN:
+            only_nan = {name: np.full_like(matrix, np.nan) for name, matrix in matrices.items()}
+            yield Probe("on nothing but NaN", Pair(only_nan.__getitem__, None))
+
+    def state(self) -> Iterator[Probe]:
+        yield Probe("on ordinary values", self._exact)
 
     @cached_property
     def _largest_exponent(self) -> int:
@@ -88,22 +97,24 @@ class Probes:
 
 _probes = lru_cache(maxsize=8)(Probes)
 
-# In the order in which they run: `over-read` must know of `alignment`, and a NaN may linger in a kernel's scratch.
+# In the order in which they run: `over-read` must know of `alignment`, a NaN may linger in a kernel's scratch,
+# and `state` holds for every call that the worker has made.
 PROBES: dict[str, Callable[[Probes, list[str]], Iterator[Probe]]] = {
     "alignment": lambda probes, found: probes.alignment(),
     "over-read": lambda probes, found: probes.over_read("alignment" in found),
     "range": lambda probes, found: probes.range(),
     "subnormals": lambda probes, found: probes.subnormals(),
     "non-finite": lambda probes, found: probes.non_finite(),
+    "state": lambda probes, found: probes.state(),
 }
-FOR_INTEGERS = ("alignment", "over-read")  # they must be exact on all values
+FOR_INTEGERS = ("alignment", "over-read", "state")  # they must be exact on all values
 
 
 def find_caveat(
     runner: Runner, caveat: str, case: Case, shapes: list[Shape], found: list[str]
 ) -> str | Unavailable | None:
     """In the worker: how the kernel fails the caveat's probes, if it does so without crashing, or why none ran."""
-    for shape in shapes:
+    for shape in reversed(shapes) if caveat == "non-finite" else shapes:
         operands, placed = replace(case.problem, shape=shape).operands(case.variant.params), None
         for what, pair, placements in PROBES[caveat](_probes(case.inputs, shape, runner.declared), found):
             where = f"{format_shape(shape)}, {what}"
@@ -117,6 +128,9 @@ def find_caveat(
             placed.load(pair, turn=1)  # finite, as a NaN may be the right result
             with np.errstate(all="ignore"):  # or a kernel in NumPy would warn of what it was given
                 runner.wait_for(call)
-            if fault := placed.check(pair).fault:
+            if caveat == "state":
+                if runner.modes.left:
+                    return f"it left {' and '.join(runner.modes.left)}"
+            elif fault := placed.check(pair).fault:
                 return f"{where}: {fault}"
     return None

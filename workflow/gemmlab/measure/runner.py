@@ -2,6 +2,7 @@
 
 import signal
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -53,7 +54,8 @@ class Runner:
         self.declared = kernel.declared(precision)
         self.stage = Stage("starting", settings.timeout)
         self._timed: dict[object, tuple[Workspace, Renewal]] = {}
-        self._modes = KernelModes()
+        self.modes = KernelModes()  # of the variant that was last prepared
+        self._modes_of: dict[str, KernelModes] = defaultdict(KernelModes)
         pin_threads(cores)
         self._own_builder = Builder(kernel, {}, precision, scratch)
         self.device = RUNTIMES[kernel.runtime].open(
@@ -83,6 +85,7 @@ class Runner:
 
     def prepare(self, workspace: Workspace, params: Params, where: str) -> Call:
         self.enter(f"preparing {where}", PREPARE_ALLOWANCE)
+        self.modes = self._modes_of[repr(params)]
         params = {name: value for name, value in params.items() if name not in self.kernel.axes}
         with self.deadline():
             call = self.builder.prepare(*workspace.arrays(), params, workspace.transpose)
@@ -139,7 +142,7 @@ class Runner:
         """SIGALRM keeps its default action here, so it ends the process even inside an endless loop in C."""
         signal.setitimer(signal.ITIMER_REAL, self.stage.timeout)
         try:
-            with self.recorder.recording(), self._modes.applied():
+            with self.recorder.recording(), self.modes.applied():
                 yield
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)

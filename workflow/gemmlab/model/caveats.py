@@ -5,5 +5,6 @@ CAVEATS = {
     "alignment": "fails on pointers that are aligned only to the element",
     "range": "overflows, or loses accuracy, on large values or on rows and columns of different scales",
     "subnormals": "flushes subnormal inputs",
-    "non-finite": "does not carry an infinity or NaN to the elements that it should reach",
+    "non-finite": "loses an infinity or NaN, or carries one to other elements or to a later call",
+    "state": "leaves the caller's floating-point state changed",
 }
