@@ -16,7 +16,7 @@ import numpy as np
 from gemmlab.errors import UserError
 from gemmlab.measure.pair import Pair
 from gemmlab.model import FULL, Array, Declared, Format, Problem
-from gemmlab.operations import values
+from gemmlab.operations import families, values
 from gemmlab.seal import is_intact, seal_folder
 from gemmlab.storage import write_array, write_bytes
 
@@ -163,10 +163,7 @@ def _cancelling(problem: Problem, seed: int, bound: int) -> Pair:
 
 def _random(problem: Problem, seed: int) -> Iterator[Array]:
     for stream, operand in enumerate(problem.operands()[:2]):
-        # In the operation's order, so that an operand has the same values however it is stored.
-        yield values.draw(
-            problem.values, operand.shape, operand.format, problem.operation.order, [seed, stream]
-        )
+        yield families.draw(problem, operand, [seed, stream])
 
 
 def _matrices(

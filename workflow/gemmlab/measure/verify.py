@@ -84,11 +84,11 @@ def bounds(pair: Pair, c: Operand) -> tuple[Array, Array]:
 
 
 def is_blunt(pair: Pair, c: Array) -> bool:
-    """Whether the limit is so wide that most elements could be off by half. A corner of C tells."""
+    """Whether the limit is so wide that most sums could be off by half. A corner of C tells."""
     if pair.limit is None:
         return False
     expected, scale = (pair.matrix(name)[:64, :64] for name in ("reference", "scale"))
-    return bool(np.mean(np.abs(expected) / 2 < pair.limit * _roundoff(c) * scale) > 0.5)
+    return bool(np.sum(np.abs(expected) / 2 < pair.limit * _roundoff(c) * scale) > np.sum(scale > 0) / 2)
 
 
 def _roundoff(c: Array) -> float:

@@ -4,7 +4,7 @@ from gemmlab.model.caveats import CAVEATS
 from gemmlab.model.machine import ComputeDevice, Cpu, DeviceKind, Gpu, Machine, Target
 from gemmlab.model.operation import Array, Call, Operation, Shape, Transpose, format_shape
 from gemmlab.model.precision import FORMATS, FULL, WIDE_FORMATS, Declared, Factors, Format, Precision, Sums
-from gemmlab.model.problem import Operand, Problem, Values
+from gemmlab.model.problem import NOISE, Operand, Problem, Values
 from gemmlab.model.resources import GpuFunction, Resources
 from gemmlab.model.variant import (
     AXES,
@@ -23,6 +23,7 @@ __all__ = [
     "CAVEATS",
     "FORMATS",
     "FULL",
+    "NOISE",
     "NO_FLAGS",
     "WIDE_FORMATS",
     "Array",

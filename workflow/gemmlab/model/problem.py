@@ -8,7 +8,10 @@ from gemmlab.model.operation import Operation, Shape, Transpose, format_shape
 from gemmlab.model.precision import Format, Precision
 from gemmlab.model.variant import Params
 
-Values = Literal["uniform", "normal", "positive"]
+Values = Literal[
+    "uniform", "normal", "positive", "wide", "softmax", "markov", "decaying", "graded", "sparse", "triangular"
+]
+NOISE: tuple[Values, ...] = ("uniform", "normal", "positive")  # the others are like what programs multiply
 
 
 class Operand(NamedTuple):

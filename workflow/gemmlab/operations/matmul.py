@@ -57,7 +57,7 @@ class Matmul(Operation):
         if not precision.output.is_float:
             return None
         limit = 32.0
-        if from_files or problem.values == "positive":  # rounding errors cancel only on zero-mean inputs
+        if from_files or problem.values not in ("uniform", "normal"):  # rounding errors cancel only on these
             limit = max(limit, k)
         elif precision.input.is_narrow or declared != FULL:  # tensor cores truncate as they add
             limit = max(limit, math.isqrt(k))
@@ -85,14 +85,14 @@ class Matmul(Operation):
 
     def scale(self, a: Array, b: Array) -> Array:
         dtype = np.float64 if a.dtype == np.float64 else np.float32
-        return _by_blocks(a, b, dtype, lambda x, y: np.abs(x.astype(dtype)) @ np.abs(y.astype(dtype)))
+        return _by_blocks(a, b, dtype, lambda x, y: _product(np.abs(x), np.abs(y), dtype))
 
     def reference(self, a: Array, b: Array) -> Array:
         if a.dtype == np.int32:
             return _by_blocks(a, b, np.int32, _wrapping_product)
         if a.dtype == np.int8:
-            return _by_blocks(a, b, np.int32, lambda x, y: _wide_product(x, y).astype(np.int32))
-        return _by_blocks(a, b, np.float64, _wide_product)
+            return _by_blocks(a, b, np.int32, lambda x, y: _product(x, y).astype(np.int32))
+        return _by_blocks(a, b, np.float64, _product)
 
     def exact_bound(self, shape: Shape) -> int:
         return min(127, math.isqrt(2**24 // shape[2]))
@@ -113,8 +113,17 @@ def _by_blocks(a: Array, b: Array, dtype: type, product: Callable[[Array, Array]
     return c
 
 
-def _wide_product(a: Array, b: Array) -> Array:
-    return a.astype(np.float64) @ b.astype(np.float64)
+def _product(a: Array, b: Array, dtype: type = np.float64) -> Array:
+    """Both are first raised by a power of two, as BLAS can be thirty times slower on terms that underflow."""
+    a, b, top = a.astype(dtype), b.astype(dtype), np.finfo(dtype).maxexp // 2 - 8
+    largest = [float(max(each.max(), -each.min())) for each in (a, b)]
+    if not all(each < 2.0**top for each in largest):
+        return a @ b
+    if not all(largest):
+        return np.zeros((len(a), b.shape[1]), dtype)
+    shifts = [top - math.frexp(each)[1] for each in largest]
+    product = np.ldexp(a, shifts[0], out=a) @ np.ldexp(b, shifts[1], out=b)
+    return np.ldexp(product, -sum(shifts), out=product)
 
 
 def _wrapping_product(a: Array, b: Array) -> Array:

@@ -27,7 +27,7 @@ def draw(kind: Values, shape: Shape, number: Format, order: str, seed: list[int]
         if kind == "normal":  # the range is four standard deviations to each side
             return _generate(
                 shape, number.dtype, order, seed, "<i4",
-                lambda bits: np.clip(np.rint(_normal(bits) * (largest / 4)), least, largest),
+                lambda bits: np.clip(np.rint(normal(bits) * (largest / 4)), least, largest),
             )  # fmt: skip
         fit = (lambda bits: bits & largest) if kind == "positive" else (lambda bits: np.maximum(bits, least))
         return _generate(shape, number.dtype, order, seed, f"<i{number.bytes}", fit)
@@ -35,7 +35,7 @@ def draw(kind: Values, shape: Shape, number: Format, order: str, seed: list[int]
 
     def convert(bits: Array) -> Array:
         if kind == "normal":
-            return _normal(bits).astype(wide)
+            return normal(bits).astype(wide)
         values = (bits ^ (bits >> 8 * wide.itemsize - 1) if kind == "positive" else bits).astype(wide)
         values *= 2.0 ** (1 - 8 * wide.itemsize)
         return np.minimum(values, 1 - np.finfo(wide).epsneg, out=values)  # the largest ones round up to 1
@@ -48,8 +48,8 @@ def uniform(shape: Shape, dtype: str, order: str, seed: list[int]) -> Array:
     return draw("uniform", shape, FORMATS[dtype], order, seed)
 
 
-def _normal(bits: Array) -> Array:
-    """By straight lines between quantiles, since logarithms and cosines differ from one machine to the next."""
+def normal(bits: Array) -> Array:
+    """From signed bits, by straight lines between quantiles: logarithms and cosines differ between machines."""
     shift = 8 * bits.itemsize - _QUANTILE_BITS
     step, quantiles = (bits >> shift) + 2 ** (_QUANTILE_BITS - 1), _quantiles()
     share = (bits & (2**shift - 1)) * 2.0**-shift

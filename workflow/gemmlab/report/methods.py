@@ -105,7 +105,9 @@ def _inputs(timed: Timed) -> Iterable[str]:
     if any(problem.precision.input.is_narrow and problem.precision.input.is_float for problem in problems):
         yield "Floats narrower than float32 were added in float32, unless a kernel declared otherwise."
     if generated := [(record, each) for record, each in timed if not each.from_files]:
-        draws = listing((_VALUES[each.values] for _, each in generated), "or")
+        draws = listing(
+            (_VALUES.get(each.values, f"of the family “{each.values}”") for _, each in generated), "or"
+        )
         yield f"Generated inputs were {draws} (seed {listing(record.settings.seed for record, _ in generated)})."
     if from_files := [record.experiment for record, each in timed if each.from_files]:
         yield f"The inputs of {listing(from_files)} were read from files."

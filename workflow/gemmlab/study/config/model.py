@@ -18,6 +18,7 @@ from gemmlab.matrices import TextOptions
 from gemmlab.model import AXES, Operation, Params, Precision, Problem, Shape, Sweep, Transpose, Values
 from gemmlab.model.style import Style
 from gemmlab.operations import OPERATIONS
+from gemmlab.operations.families import FOR_INTEGERS
 from gemmlab.records.format import Observation
 from gemmlab.study.config.axes import axis_values
 from gemmlab.study.config.ranges import expand, shapes_of
@@ -126,6 +127,11 @@ def _experiment(name: str, fields: ExperimentSettings, catalog: Catalog) -> Expe
     with under("dtype"):
         precision = Precision.parse(fields.dtype)
     operation.check(precision, fields.transpose)
+    if not precision.input.is_float and fields.values not in FOR_INTEGERS:
+        choices = ", ".join(FOR_INTEGERS)
+        raise UserError(
+            f"{precision} cannot hold {fields.values} values. Integers have {choices}.", ("values",)
+        )
     with under("shapes"):
         shapes = shapes_of(fields.shapes, operation)
     if isinstance(fields.files, str) and fields.files.lower() != "generated":
