@@ -1,9 +1,12 @@
 """Which products on a GPU gemmlab.matmul gives to its own kernels, found without a GPU."""
 
+import sys
+from importlib.util import find_spec, module_from_spec
 from types import SimpleNamespace
 
 import pytest
 
+from gemmlab import library
 from gemmlab.errors import UserError
 from gemmlab.library import on_gpu
 from gemmlab.library.frameworks import Place
@@ -41,3 +44,25 @@ def test_a_product_past_the_limits_is_left_to_the_framework(m, n, k):
     assert on_gpu.matmul(framework("cupy"), 0, a, b, None, None) is None
     with pytest.raises(UserError, match="past a kernel's limit"):
         on_gpu.matmul(framework("cupy"), 0, a, b, None, "gpu_auto")
+
+
+def test_the_framework_takes_over_from_a_cupy_that_fails(monkeypatch):
+    def device(number):
+        asked.append(number)
+        raise RuntimeError("cudaErrorInsufficientDriver")
+
+    asked, torch = [], framework("torch")
+    torch.place, torch.out_of_memory = lambda matrix: Place(0, (2048, 1)), MemoryError
+    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(cuda=SimpleNamespace(Device=device)))
+    monkeypatch.setitem(sys.modules, "cuda.bindings", SimpleNamespace(driver=None))
+    monkeypatch.setattr(on_gpu, "_unfit", set())
+    monkeypatch.setattr(library, "context", load_afresh("gemmlab.library.context"), raising=False)
+    a = SimpleNamespace(shape=(2048, 2048), dtype="float32")
+    assert [on_gpu.matmul(torch, 0, a, a, None, None) for _ in range(2)] == [None, None]
+    assert asked == [0]
+
+
+def load_afresh(name):
+    module = module_from_spec(spec := find_spec(name))
+    spec.loader.exec_module(module)
+    return module

@@ -1,6 +1,8 @@
 """A kernel that cannot be built gets a message with its file and the fix."""
 
+import os
 import shutil
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +50,24 @@ def compile_cuda(path, dtype="float32"):
     pytest.importorskip("cuda.bindings.nvrtc")
     kernel = read_kernel(path)
     return inspector(kernel, path.parent, dtype).inspect(problem("matmul", (8, 8, 8), dtype), {})[0][1].binary
+
+
+def test_a_cuda_build_leaves_standard_error_to_the_other_threads(tmp_path, capfd):
+    def log():
+        while not done.wait(0.001):
+            lines.append(os.write(2, b"a line of the log\n"))
+
+    (path := tmp_path / "k.cu").write_text(
+        HEADERS[".cu"] + source("{global} void matmul({arguments}) {{}}", 'extern "C" __global__', "int")
+    )
+    done, lines = threading.Event(), []
+    (thread := threading.Thread(target=log)).start()
+    try:
+        assert compile_cuda(path)
+    finally:
+        done.set()
+        thread.join()
+    assert capfd.readouterr().err == "a line of the log\n" * len(lines) != ""
 
 
 def source(template, prefix, size):

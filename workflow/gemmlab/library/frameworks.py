@@ -1,7 +1,8 @@
 """What `gemmlab.matmul` needs to know of CuPy's arrays and of PyTorch's tensors on a GPU."""
 
+import operator
 import sys
-from functools import cache
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, Protocol
 
 from gemmlab.model import FORMATS
@@ -81,16 +82,34 @@ class Torch:
 
     def device(self, matrices: tuple[Any, ...]) -> int | None:
         torch = self.module
-        if torch.compiler.is_compiling() or torch.jit.is_tracing() or torch.is_autocast_enabled():
+        if torch.compiler.is_compiling() or torch.is_autocast_enabled() or self._has_a_function_mode():
             return None
         is_recorded, device = torch.is_grad_enabled(), matrices[0].get_device()
+        keys = torch._C._dispatch_tls_local_include_set()
         for x in matrices:
-            is_plain = type(x) in self._plain and x.is_cuda and x.layout is torch.strided and not x.is_neg()
+            is_plain = type(x) in self._plain and x.is_cuda
             if not is_plain or x.get_device() != device or (is_recorded and x.requires_grad):
                 return None
-        # Under vmap a tensor has no memory of its own, and in forward mode it has a derivative.
-        is_transformed = torch._C._are_functorch_transforms_active()
-        return None if is_transformed or torch.autograd.forward_ad._current_level >= 0 else int(device)
+            keys |= torch._C._dispatch_keys(x)
+        is_ordinary = (keys - self._ordinary).highestPriorityTypeId() == torch._C.DispatchKey.Undefined
+        # In forward mode a tensor has a derivative, which no key shows.
+        return int(device) if is_ordinary and torch.autograd.forward_ad._current_level < 0 else None
+
+    @cached_property
+    def _ordinary(self) -> Any:
+        """All that PyTorch's dispatcher sees in a plain product.
+
+        Any other key is a layer that would have had its say: a tracer, a dispatch mode or vmap, or a tensor that is
+        sparse, nested or lazily negated.
+        """
+        core = self.module._C
+        names = "CUDA", "AutogradCUDA", "AutocastCUDA", "AutocastCPU", "ADInplaceOrView", "BackendSelect"
+        return reduce(operator.or_, (core.DispatchKeySet(getattr(core.DispatchKey, name)) for name in names))
+
+    def _has_a_function_mode(self) -> bool:
+        """`torch.set_default_device` is one too, but it has no bearing on a product."""
+        modes = self.module.overrides._get_current_function_mode_stack()
+        return any(type(mode).__name__ != "DeviceContext" for mode in modes)
 
     def place(self, matrix: Any) -> Place:
         return Place(matrix.data_ptr(), matrix.stride())
@@ -115,7 +134,11 @@ class Torch:
         self.module.autograd.graph.increment_version(matrix)
 
 
-@cache
+_FRAMEWORKS: dict[type, Framework | None] = {}  # `torch.compile` would warn of a `functools.cache`
+
+
 def framework_of(kind: type) -> Framework | None:
-    packages = {each.__module__.partition(".")[0] for each in kind.__mro__}
-    return Torch() if "torch" in packages else Cupy() if "cupy" in packages else None
+    if kind not in _FRAMEWORKS:
+        packages = {each.__module__.partition(".")[0] for each in kind.__mro__}
+        _FRAMEWORKS[kind] = Torch() if "torch" in packages else Cupy() if "cupy" in packages else None
+    return _FRAMEWORKS[kind]

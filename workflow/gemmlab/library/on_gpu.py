@@ -1,7 +1,5 @@
 """`gemmlab.matmul` for matrices on a GPU: queue a kernel on the caller's stream, where that beats their library."""
 
-from functools import cache
-from importlib.util import find_spec
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,6 +15,8 @@ FEWEST_MULTIPLY_ADDS, FEWEST_ELEMENTS = 2**30, 2**25
 LEAST_TO_TURN, LEAST_FOR_RESIDUES = 512, 3500
 # Under these sizes a kernel's padded copy of an operand would be many times as large as the operand.
 LEAST_TO_ALIGN, LEAST_FOR_LIMBS = 16, 128
+
+_unfit: set[int] = set()  # the devices on which CuPy or the driver has failed us
 
 
 def fastest(framework: Framework, factor: str, result: str, shape: Shape, places: list[Place]) -> str | None:
@@ -63,40 +63,49 @@ def matmul(framework: Framework, device: int, a: Any, b: Any, out: Any, kernel: 
         return None
     places = [framework.place(a), framework.place(b)]
     name = kernel or fastest(framework, factor, result, (m, n, k), places)
-    if not name or not (kernel or _is_hopper(device)):
+    if not name:
         return None
-    if not _has_cupy():
-        raise UserError("a GPU kernel needs CuPy: install gemmlab with its extra `cuda12` or `cuda13`.")
-
-    from cupy.cuda import runtime
-
-    before = runtime.getDevice()
-    runtime.setDevice(device)  # which also gives a new thread its context
+    is_ours_alone = kernel or (framework.name == "torch" and (factor != result or factor == "int32"))
+    if device in _unfit and not is_ours_alone:
+        return None
     try:
-        return _multiply(framework, device, name, f"{factor}:{result}", [a, b], places, out)
+        from gemmlab.library import context
+
+        if not (kernel or context.is_hopper(device)):  # on other GPUs our kernels do not beat the vendor's
+            return None
+        c = framework.empty((m, n), of_c, device) if out is None else out
+        with context.borrowed(device, stream := framework.stream(device)):
+            _multiply(framework, device, stream, name, f"{factor}:{result}", [a, b], places, c)
+        return c
     except (Skip, BuildError) as reason:
         if kernel:
             raise UserError(str(reason)) from None
-        return None
     except framework.out_of_memory:
-        # The framework needs no scratch memory, but it may lack the product in these types.
-        if kernel or factor != result or factor == "int32":
+        # The framework needs no scratch memory, but CuPy would round a float32 C to 16 bits on the way.
+        if is_ours_alone or factor != result:
             raise
-        return None
-    finally:
-        if before != device:
-            runtime.setDevice(before)
+    except Exception as error:  # CuPy may be missing, or too old or too new for the driver
+        if not is_ours_alone:
+            _unfit.add(device)
+        elif isinstance(error, ImportError):
+            raise UserError(
+                "this product needs a CuPy that suits the driver: install gemmlab with its extra `cuda12` or `cuda13`."
+            ) from error
+        else:
+            raise
+    return None
 
 
 def _multiply(
     framework: Framework,
     device: int,
+    stream: int,
     name: str,
     dtype: str,
     factors: list[Any],
     places: list[Place],
     out: Any,
-) -> Any:
+) -> None:
     from gemmlab.library import replay
 
     (m, k), n = factors[0].shape, factors[1].shape[1]
@@ -111,10 +120,10 @@ def _multiply(
     transpose = routes.TRANSPOSES[orders[0] == "F", orders[1] == "F"]
 
     c = out
-    if out is None or not _can_take_c(framework.place(out), out, places, factors):
-        c = framework.empty((m, n), factors[0].dtype if out is None else out.dtype, device)
+    if not _can_take_c(framework.place(out), out, places, factors):
+        c = framework.empty((m, n), out.dtype, device)
     addresses = places[0].address, places[1].address, framework.place(c).address
-    stream, lags = framework.stream(device), tuple(address % replay.ALIGNMENT for address in addresses)
+    lags = tuple(address % replay.ALIGNMENT for address in addresses)
     if name in replay.replayable() and (
         kept := replay.replay_of(name, dtype, device, (m, n, k), transpose, lags)
     ):
@@ -124,13 +133,10 @@ def _multiply(
     else:
         _prepare_and_call(name, dtype, device, (m, n, k), transpose, addresses, stream)
 
-    if out is None:
-        return c
     if c is out:
         framework.note_write(out)
     else:
         out[...] = c
-    return out
 
 
 def _prepare_and_call(
@@ -165,18 +171,3 @@ def _can_take_c(place: Place, out: Any, places: list[Place], factors: list[Any])
         other.address + matrix.nbytes <= place.address or place.address + out.nbytes <= other.address
         for other, matrix in zip(places, factors, strict=True)
     )
-
-
-@cache
-def _has_cupy() -> bool:
-    return all(map(find_spec, ("cupy", "cuda", "cuda.bindings")))
-
-
-@cache
-def _is_hopper(device: int) -> bool:
-    """On other GPUs our kernels do not beat the vendor's."""
-    if not _has_cupy():
-        return False
-    import cupy
-
-    return bool(cupy.cuda.Device(device).compute_capability == "90")

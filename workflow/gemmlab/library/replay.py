@@ -12,6 +12,7 @@ import cupy
 
 from gemmlab.catalog import Catalog
 from gemmlab.library import routes
+from gemmlab.library.context import memory_at
 from gemmlab.model import Array, Precision, Problem, Shape, Transpose
 from gemmlab.operations import OPERATIONS
 from gemmlab.toolchains.builder import Builder
@@ -26,13 +27,9 @@ def arrays_at(
 ) -> list[Array]:
     operands = Problem(OPERATIONS["matmul"], precision, shape, transpose).operands()
     return [
-        cupy.ndarray(each.shape, each.format.dtype, _memory(address, each.bytes, device), order=each.order)
+        cupy.ndarray(each.shape, each.format.dtype, memory_at(address, each.bytes, device), order=each.order)
         for address, each in zip(addresses, operands, strict=True)
     ]
-
-
-def _memory(address: int, size: int, device: int) -> Any:
-    return cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(address, size, None, device), 0)
 
 
 class Replay:
@@ -48,7 +45,7 @@ class Replay:
 
     def _allocate(self, size: int) -> Any:
         start, self.scratch_bytes = self.scratch_bytes, self.scratch_bytes + size + -size % ALIGNMENT
-        return _memory(4 * REGION + start, size, self._device)
+        return memory_at(4 * REGION + start, size, self._device)
 
     def enqueue(self, addresses: Shape, stream: int) -> None:
         """With the addresses of A, B, C and the scratch memory."""

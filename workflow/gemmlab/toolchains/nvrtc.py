@@ -6,9 +6,6 @@ CuPy's own compiler will not do: it flushes subnormal numbers, and its target re
 import codecs
 import math
 import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,8 +24,6 @@ from gemmlab.toolchains.unit import Unit
 if TYPE_CHECKING:
     from gemmlab.toolchains.builder import Builder
 
-# NVRTC has no list of dependencies, but its front end can name each header on standard error as it opens it.
-_TRACE = "-Xcudafe=--trace_includes"
 _FIRST_VERSION_WITH_A_CACHE = (12, 9)  # which would answer without the assembler's report
 
 
@@ -69,7 +64,7 @@ class Nvrtc(Compiler):
             *that_applied([*ours, *flags.options]),
             *(f"-I{each}" for each in (unit.path.parent, *toolkit)),
         ]
-        options += [_TRACE, "--ptxas-options=-v"]
+        options.append("--ptxas-options=-v")
         if _call("Version") >= _FIRST_VERSION_WITH_A_CACHE:
             options.append("--no-cache")
 
@@ -106,12 +101,14 @@ def _compile(
     (program,) = _call(
         "CreateProgram", unit.text("", ending), bytes(unit.path), len(names), list(headers.values()), names
     )
+    # NVRTC has no list of dependencies, but its front end can name each header in a file as it opens it.
+    (trace := folder / "trace").write_bytes(b"")
+    options = [*options, "-Xcudafe=--trace_includes", f"-Xcudafe=--error_output={trace}"]
     try:
-        with _standard_error_to(folder / "trace"):
-            (failed,) = _api().nvrtcCompileProgram(program, len(options), list(map(os.fsencode, options)))
+        (failed,) = _api().nvrtcCompileProgram(program, len(options), list(map(os.fsencode, options)))
         whole_log = _fetch(program, "ProgramLog").decode(errors="replace").strip("\0 \n")
         resources, log = ptxas.split_log(whole_log)
-        traced = [line.lstrip() for line in os.fsdecode((folder / "trace").read_bytes()).splitlines()]
+        traced = [line.lstrip() for line in os.fsdecode(trace.read_bytes()).splitlines()]
         result = Build(log=log, resources=resources, files=[line for line in traced if line.startswith("/")])
         # Its own header always comes first, so an empty trace is one that did not work.
         result.is_complete = bool(traced) and "open source file" not in log
@@ -147,17 +144,6 @@ def _declaration(unit: Unit) -> str:
     return (
         f'extern "C" __global__ void {unit.operation.name}({unit.signature("int")})' if unit.operation else ""
     )
-
-
-@contextmanager
-def _standard_error_to(path: Path) -> Iterator[None]:
-    sys.stderr.flush()
-    with path.open("wb") as file, os.fdopen(os.dup(2), "wb") as original:
-        os.dup2(file.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(original.fileno(), 2)
 
 
 def _api() -> Any:
