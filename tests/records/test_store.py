@@ -1,5 +1,6 @@
 import json
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
@@ -12,8 +13,8 @@ SAVED = record("k", row(1.5, 2.5, point={"TILE": 8, "MULTIPLY": "x"}, checksum="
 
 
 def saved_with(folder, **changes):
-    store.save(path := folder / "record.json", SAVED)
-    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+    """As a later release might store it."""
+    store.save(path := folder / "record.json", msgspec.to_builtins(SAVED) | changes)
     return path
 
 
@@ -43,11 +44,18 @@ def test_a_damaged_record_is_named(content, tmp_path):
         store.load(path, Record)
 
 
-def test_a_garbled_key_does_not_pass_for_a_newer_field(tmp_path):
+def test_no_altered_letter_or_digit_gets_past(tmp_path):
+    content = (path := saved_with(tmp_path)).read_bytes()
+    for place in (place for place, byte in enumerate(content) if chr(byte).isalnum()):
+        path.write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
+        with pytest.raises(UserError, match=r"record\.json is damaged"):
+            store.load(path, Record)
+
+
+def test_another_layout_is_no_damage(tmp_path):
     path = saved_with(tmp_path)
-    path.write_bytes(path.read_bytes().replace(b"caveats", b"cav\xffats"))
-    with pytest.raises(UserError, match=r"record\.json is damaged"):
-        store.load(path, Record)
+    path.write_text(json.dumps(json.loads(path.read_text()), indent=2, sort_keys=True), newline="\r\n")
+    assert store.load(path, Record) == SAVED
 
 
 @pytest.mark.parametrize(

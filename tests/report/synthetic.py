@@ -61,7 +61,9 @@ def kernel(
         "0123abcd",
         {f"{name}.c": f"// {text}\nint x;\n"},
         factors=factors,
-        runtime={"cl": "opencl", "sycl": "sycl"}.get(name.partition("_")[0], ""),
+        runtime={"cl": "opencl", "sycl": "sycl"}.get(
+            name.partition("_")[0], "cuda" if device == "gpu" else "cpu"
+        ),
     )
     return info, rate if callable(rate) else lambda shape, params: rate
 

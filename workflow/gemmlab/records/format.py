@@ -1,4 +1,7 @@
-"""The stored format. Within a version, fields may only be added, and with a default."""
+"""The stored format. Within a version, fields may only be added, and with a default.
+
+What an earlier version lacks, and no default gives, is filled in by `upgrade`.
+"""
 
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -23,7 +26,7 @@ from gemmlab.model import (
 )
 from gemmlab.operations import OPERATIONS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Observation = Literal["energy", "counters"]
 
@@ -40,11 +43,7 @@ class KernelInfo(Struct):
     call: str | None = None
     factors: Factors | None = None  # the lower precision that it declared, as far as it applies to this dtype
     sums: Sums | None = None
-    runtime: str = ""
-
-    def __post_init__(self) -> None:
-        if not self.runtime:  # a record from before this field, when each device had one
-            self.runtime = "cuda" if self.device == "gpu" else "cpu"
+    runtime: str = "cpu"
 
     @property
     def declared(self) -> Declared:
@@ -97,7 +96,7 @@ class Measurement(Struct, kw_only=True):
     status: Status
     detail: str = ""
     warnings: list[str] = []  # why the time of an `ok` row should be doubted
-    disturbed: bool | None = None  # by other work on the machine
+    disturbed: bool = False  # by other work on the machine
     from_files: bool = False
     checksum: str | None = None
     input_checksum: str | None = None
@@ -119,10 +118,6 @@ class Measurement(Struct, kw_only=True):
     conditions: Conditions | None = None
     threads: int | None = None  # where the sweep sets them, in place of the record's
     trial: int | None = None  # its number in a search, from 1. The winner is measured again, without one
-
-    def __post_init__(self) -> None:
-        if self.disturbed is None:  # a record from before this field said so only in a warning
-            self.disturbed = any(warning.startswith("disturbed") for warning in self.warnings)
 
 
 class Record(Struct, kw_only=True):

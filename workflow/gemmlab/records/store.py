@@ -1,24 +1,23 @@
 """Save and load the files of a run."""
 
+import hashlib
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
 from gemmlab.errors import UserError
 from gemmlab.model import ComputeDevice, Cpu, Gpu
 from gemmlab.records.format import FORMAT_VERSION, Manifest, Record, Roofs
+from gemmlab.records.upgrade import upgrade
 from gemmlab.storage import write_bytes
 
 MANIFEST = "run.json"
+_CHECKSUM = "sha256"  # the key that holds a hash of all the others, from format 2 on
 
 Stored = TypeVar("Stored", Record, Roofs, Manifest)
-
-
-class _Versioned(msgspec.Struct):
-    format_version: int
 
 
 @dataclass(frozen=True)
@@ -67,20 +66,33 @@ def _hardware(record: Record) -> str:
 
 
 def save(path: Path, stored: Record | Roofs | Manifest) -> None:
-    write_bytes(path, msgspec.json.encode(stored) + b"\n")
+    write_bytes(path, encode(stored))
+
+
+def encode(stored: Record | Roofs | Manifest) -> bytes:
+    fields = msgspec.json.decode(msgspec.json.encode(stored))  # as `load` will see them
+    return msgspec.json.encode(fields | {_CHECKSUM: _checksum(fields)}) + b"\n"
 
 
 def load(path: Path, kind: type[Stored]) -> Stored:
     try:
-        content = path.read_text(encoding="utf-8")  # msgspec alone would skip a garbled key as unknown
-        version = msgspec.json.decode(content, type=_Versioned).format_version
+        fields = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
+        checksum, version = fields.pop(_CHECKSUM, None), fields["format_version"]
+        if (checksum or version == FORMAT_VERSION) and checksum != _checksum(fields):
+            raise ValueError("its checksum does not match")
         if version > FORMAT_VERSION:
             raise UserError(f"{path} has format version {version}. Upgrade gemmlab to read it.")
-        return msgspec.json.decode(content, type=kind)
+        return msgspec.convert(upgrade(fields), kind)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise UserError(f"{path} is damaged, or is not gemmlab's: {error}.") from error
+    except (msgspec.DecodeError, ValueError, LookupError, TypeError, AttributeError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise UserError(f"{path} is damaged, or is not gemmlab's: {cause}.") from error
+
+
+def _checksum(fields: dict[str, Any]) -> str:
+    """It is taken of the values, so it outlasts a change of layout or of line ends."""
+    return hashlib.sha256(msgspec.json.encode(fields, order="sorted")).hexdigest()
 
 
 def load_run(folder: Path) -> Run:
