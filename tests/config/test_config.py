@@ -96,8 +96,9 @@ MISTAKES = {
     experiment(shapes="{m: [], n: 2, k: 3}"): "experiments.e.shapes.m: it is empty.",
     experiment(shapes="{m: 2x3, n: 2, k: 3}"): "is not a shape",
     experiment(transpose="true"): "transpose: unknown value 'true'. Say which operand is stored transposed",
-    experiment(transpose="[a, b]"): "Say which operand",
-    experiment(values="gauss"): "values: unknown value 'gauss'. Choose from: normal, positive, uniform.",
+    experiment(transpose="[a, c]"): "Say which operand",
+    experiment(values="gauss"): "values: unknown value 'gauss'. Choose from: decaying, graded, ",
+    experiment(values="[sparse, wide]", dtype="[f32, int8]"): "values: int8 cannot hold wide values.",
     experiment(sweep="{TILE: 1..99999}"): "sweep.TILE: the range 1..99999 has more than 10000 values",
     experiment(shapes=""): "give either shapes or two files",
     experiment(files="{a: A, b: B}"): "give either shapes or two files",
@@ -169,7 +170,7 @@ def test_shapes(load, shapes, expected):
 )
 def test_transposes_and_values_as_people_type_them(load, typed, meant):
     (found,) = load(experiment(transpose=typed, values="Normal")).experiments
-    assert (found.transpose, found.values) == (meant, "normal")
+    assert (found.transpose, found.values) == (meant, ("normal",))
 
 
 def test_a_folder_may_have_a_comma_and_a_swept_value_takes_its_defaults_type(load):

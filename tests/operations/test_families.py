@@ -5,6 +5,7 @@ from typing import get_args
 import numpy as np
 import pytest
 
+import gemmlab
 from gemmlab.measure import inputs
 from gemmlab.measure.renewal import Renewal
 from gemmlab.measure.verify import verify
@@ -132,3 +133,12 @@ def test_a_kept_answer_or_a_kept_b_is_caught_between_timed_calls(family, dtype, 
             if renewal.fault():
                 caught.add(name)
     assert caught == {"answer", "B"}
+
+
+@pytest.mark.parametrize("device", harness.DEVICES)
+@pytest.mark.parametrize("dtype", ["float32", pytest.param("float64", marks=pytest.mark.thorough)])
+def test_the_library_passes_on_every_family(device, dtype):
+    kernel = {"cpu": "cpu_numpy", "gpu": "gpu_cublas"}[device]
+    rows = gemmlab.bench(kernel, [(150, 130, 700)], dtype=dtype, values=FAMILIES, budget=0.01)
+    assert list(rows["values"][rows.status == "ok"]) == FAMILIES
+    assert (rows.checksum.nunique(), rows.input_checksum.nunique()) == (1, len(FAMILIES))

@@ -146,7 +146,7 @@ def test_a_pdf_has_its_exact_width_and_embedded_truetype_fonts(case, name, inche
 def test_figures_are_chosen_from_the_data():
     experiments = collect({"testbox": synthetic.typical_run()}, Style())
     kinds = {
-        experiment.stem: [getattr(each, "func", each).__name__ for each in charts(experiment)]
+        experiment.stem: [getattr(each, "func", each).__name__ for _, each in charts(experiment)]
         for experiment in experiments
     }
     assert kinds == {

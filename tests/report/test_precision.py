@@ -25,7 +25,7 @@ def test_the_terminal_labels_it_and_names_the_fastest_at_full_precision(capsys):
     print_comparison(compare(MIXED, MIXED, 0.05))
     out = " ".join(capsys.readouterr().out.split())
     assert is_always_labelled(out) and "Best verified point" in out
-    assert "400 TFLOP/s gpu_full, at full precision 50.00 TFLOP/s" in out
+    assert "400 TFLOP/s 256x256x256 gpu_full, at full precision 50.00 TFLOP/s" in out
     assert "Passed: 3 ok (2 at lower precision)" in out
 
 

@@ -35,9 +35,9 @@ def plan(folder, host, kernel, shapes=(), *, dtype="float32", files=(), sweep=No
     """`kernel` is a file, and `files` are A and B as arrays."""
     catalog = Catalog(map(Path, settings.get("kernel_dirs", [])))
     found = catalog.add(kernel)
-    experiment = {"operation": found.header.operation, "dtype": dtype, "kernels": [found.name]}
+    experiment = {"operation": found.header.operation, "dtype": [dtype], "kernels": [found.name]}
     experiment |= {"sweep": {name: list(values) for name, values in (sweep or {}).items()}}
-    experiment |= {key: settings.pop(key) for key in ("transpose", "values") if key in settings}
+    experiment |= {key: [settings.pop(key)] for key in ("transpose", "values") if key in settings}
     experiment |= {"shapes": shapes} if shapes else {}
     for name, matrix in zip("ab", files, strict=False):
         np.save(folder / f"{name}.npy", matrix)

@@ -13,6 +13,8 @@ DEFAULT_SHAPE = "1024"
 DEFAULT_BUDGET = 2.0
 SHAPES = "4096, 5124x700x2048, '256..8192*2', 64..512+64x4096x4096 or '{m: [1, 16], n: 6144, k: 4096}'"
 DTYPES = "float32, float64, float16, bfloat16, float8_e4m3, int32 or int8; IN:OUT names C's type too."
+VALUES = "uniform, normal, positive, wide, softmax, markov, decaying, graded, sparse or triangular."
+REPEATS = "It may be repeated."
 
 
 def bench(
@@ -22,9 +24,12 @@ def bench(
     operation: Annotated[
         str | None, typer.Option(help="matmul or add.  [default: a file's, or matmul]")
     ] = None,
-    dtype: Annotated[str, typer.Option(help=DTYPES)] = "float32",
-    transpose: Annotated[str, typer.Option(help="a, b or both: that operand is stored transposed.")] = "none",
-    values: Annotated[str, typer.Option(help="uniform, normal or positive.")] = "uniform",
+    dtype: Annotated[list[str] | None, typer.Option(help=f"{DTYPES} {REPEATS}  [default: float32]")] = None,
+    transpose: Annotated[
+        list[str] | None,
+        typer.Option(help=f"a, b or both: that operand is stored transposed. {REPEATS}  [default: none]"),
+    ] = None,
+    values: Annotated[list[str] | None, typer.Option(help=f"{VALUES} {REPEATS}  [default: uniform]")] = None,
     shape: Annotated[
         list[str] | None,
         typer.Option(help=f"{SHAPES}; may be repeated.  [default: {DEFAULT_SHAPE}]"),
@@ -85,9 +90,9 @@ def bench(
     local = local_settings(configfile)
     catalog = catalog_of(local)
     experiment = as_experiment(kernels, operation, catalog) | {
-        "dtype": dtype,
-        "transpose": transpose,
-        "values": values,
+        "dtype": ",".join(dtype) if dtype else None,
+        "transpose": transpose or None,  # not joined, as `a,b` means both
+        "values": ",".join(values) if values else None,
         "observe": ",".join(observe or []),
         "shapes": shapes(shape) if shape else None if files else [DEFAULT_SHAPE],
         "files": _files(files, read),
@@ -106,9 +111,10 @@ def bench(
     settings = {key: local.get(key) for key in FROM_THE_CONFIG}
     settings |= {key: value for key, value in options.items() if value is not None}
     config = checked_as_options(settings | {"experiments": {"bench": experiment}}, catalog)
-    if save and len(config.experiments[0].shapes) > 1:
-        raise UserError("--save writes one matrix, so give one --shape.")
-    _check_outputs([save, csv], [*(files or ()), *(kernel.path for kernel in config.experiments[0].kernels)])
+    first_part, *other_parts = config.experiments
+    if save and (other_parts or len(first_part.problems(first_part.shapes)) > 1):
+        raise UserError("--save writes one matrix, so give one --shape, --dtype, --transpose and --values.")
+    _check_outputs([save, csv], [*(files or ()), *(kernel.path for kernel in first_part.kernels)])
     try:
         with Progress() as progress:
             table, result = run_bench(config, progress.show, bool(save), at_least)
@@ -116,7 +122,7 @@ def bench(
         setting = r"`(header|index|size_line|decimal): ([^`]+)`"
         raise UserError(re.sub(setting, r"`--read \1=\2`", str(error))) from None
     with beside_json(table[COLUMNS] if json else None):
-        print_rows(table, baseline=config.experiments[0].kernels[0].name)
+        print_rows(table, baseline=first_part.kernels[0].name)
         if csv:
             write_csv(table[COLUMNS], csv)
         if save and result is not None:

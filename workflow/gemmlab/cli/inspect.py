@@ -50,9 +50,12 @@ def inspect(
     config = checked_as_options(
         {"experiments": {"bench": fields | {"sweep": assignments(param, "--param")}}}, catalog
     )
-    (experiment,) = config.experiments
-    if max(len(experiment.kernels), len(experiment.shapes), *map(len, experiment.sweep.values())) > 1:
-        raise UserError("inspect builds one kernel at one shape and one value of each param.")
+    experiment, *others = config.experiments
+    if (
+        others
+        or max(len(experiment.kernels), len(experiment.shapes), *map(len, experiment.sweep.values())) > 1
+    ):
+        raise UserError("inspect builds one kernel for one dtype, transpose, shape and value of each param.")
     (found,) = experiment.kernels
     if found.fault:
         raise UserError(found.fault)

@@ -27,7 +27,9 @@ class Progress:
     def show(self, cases: list[Case], turns: int) -> None:
         self._turn += 1
         names = ", ".join(str(case.variant) for case in cases)
-        line = Text(f"[{self._turn}/{turns}] Measuring {format_shape(cases[0].problem.shape)}: {names}")
+        problem = cases[0].problem
+        values = "" if problem.values == "uniform" else f" on {problem.values} values"
+        line = Text(f"[{self._turn}/{turns}] Measuring {format_shape(problem.shape)}{values}: {names}")
         if self._live.is_started:
             self._live.update(line, refresh=True)
         else:

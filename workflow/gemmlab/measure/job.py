@@ -43,6 +43,7 @@ class Job:
     fingerprint: str
     observe: tuple[Observation, ...] = ()
     paired: bool = False  # its samples will be compared with another job's
+    part: str = ""  # its dtype and transpose, if the experiment has several
 
     @property
     def runnable(self) -> list[Case]:

@@ -13,6 +13,7 @@ from gemmlab.errors import UserError
 from gemmlab.measure.dependencies import Present
 from gemmlab.measure.host import Host
 from gemmlab.measure.inputs import Inputs
+from gemmlab.measure.job import Job
 from gemmlab.measure.roofs import roofs_fingerprint
 from gemmlab.paths import code_hash
 from gemmlab.records import store
@@ -38,10 +39,7 @@ class Plan:
         self.folder = config.results / name
         if files := [path for path in (self.folder, *self.folder.parents) if path.is_file()]:
             raise UserError(f"results: {files[0]} is a file, and the run needs a folder there.")
-        self.jobs = {
-            f"{job.experiment}/{file_stem(job.kernel.name)}.round{job.round}": job
-            for job in plan_jobs(config, host)
-        }
+        self.jobs = {_key(job): job for job in plan_jobs(config, host)}
         self.inputs = {
             case.inputs.folder.name: case.inputs for job in self.jobs.values() for case in job.cases
         }
@@ -134,6 +132,11 @@ class Plan:
         except UserError:
             return not has_roofs(path) and not self.config.settings.retry
         return True
+
+
+def _key(job: Job) -> str:
+    folder = f"{job.experiment}/{job.part.replace(':', '-')}" if job.part else job.experiment
+    return f"{folder}/{file_stem(job.kernel.name)}.round{job.round}"
 
 
 def has_roofs(path: Path) -> bool:

@@ -92,7 +92,7 @@ class Progress:
             return f"{job.rule_name} {subject}".strip()
         measured = self._plan.jobs[job.wildcards["job"]]
         which = f", round {measured.round}" if self._plan.config.settings.rounds > 1 else ""
-        return f"{measured.experiment} {measured.kernel.name}{which}"
+        return " ".join(filter(None, [measured.experiment, measured.part, measured.kernel.name])) + which
 
     def _outcome(self, job: Any) -> str:
         if job.rule_name == "measure":

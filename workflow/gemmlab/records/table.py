@@ -85,7 +85,7 @@ def results_table(run: Run) -> pd.DataFrame:
                 own[0]["trials_failed_as"] = next(failures, "")
     rows = [row for own in sweeps.values() for row in own]
     for experiment in run.manifest.experiments:
-        _add_speedups(run, experiment, [row for row in rows if row["experiment"] == experiment.name])
+        _add_speedups(run, experiment, [row for row in rows if _is_of(experiment, row)])
 
     table = pd.DataFrame(rows, columns=COLUMNS + EXTRA_COLUMNS)
     table["is_strict"] = bool(run.manifest.config.get("strict"))
@@ -121,6 +121,12 @@ def _as_text(cell: object) -> object:
     return f"'{cell}" if is_formula else cell
 
 
+def _is_of(experiment: ExperimentInfo, row: Row) -> bool:
+    """An experiment is listed once for each of its dtypes, transposes and kinds of values."""
+    own = row["experiment"], row["dtype"], row["transpose"], row["problem"].values
+    return own == (experiment.name, experiment.dtype, experiment.transpose, experiment.values)
+
+
 def _add_speedups(run: Run, experiment: ExperimentInfo, rows: list[Row]) -> None:
     """In a search the baseline is its own winner, and a trial gets no ratio.
 
@@ -129,8 +135,12 @@ def _add_speedups(run: Run, experiment: ExperimentInfo, rows: list[Row]) -> None
     timed = [row for row in rows if row["status"] == "ok" and not row["trial"]]
     if not (baseline := [row for row in timed if row["kernel"] == experiment.baseline]):
         return
-    name = experiment.name, experiment.baseline
-    kernel = next(each.kernel for each in run.records if (each.experiment, each.kernel.name) == name)
+    name = experiment.name, experiment.baseline, experiment.dtype
+    kernel = next(
+        each.kernel
+        for each in run.records
+        if (each.experiment, each.kernel.name, each.measurements[0].dtype) == name
+    )
     own = kernel.defaults | baseline[0]["point"]
     swept = [] if experiment.search else [name for name in experiment.sweep if name in own]
     axes = [name for name in swept if name not in kernel.defaults]

@@ -1,8 +1,10 @@
 """Gather each experiment's rows from all the runs, with the labels and rates that readers see."""
 
+import itertools
 import math
+import statistics
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -20,12 +22,14 @@ from gemmlab.report.wording import (
     Shape,
     full_shape,
     is_square,
+    kind_axes,
     kind_of,
     labelled,
     listing,
     one_line,
     prefixed,
     prose,
+    short_kinds,
 )
 
 WITH_TRANSFERS = "with transfers"
@@ -46,7 +50,8 @@ class Series(NamedTuple):
 class Experiment:
     """One experiment on every machine that ran it.
 
-    `rows` is the results table plus: `name` (the kernel as shown, with any precision that it declares),
+    `rows` is the results table plus: `kind` (the dtype, transpose and values, as far as they vary),
+    `name` (the kernel as shown, with any precision that it declares),
     `setting` (the params that vary), `label` (both), `rate`, `rate_low` and `rate_high` (in `unit`),
     the relative `noise` and `speedup_noise`, `is_baseline`, and `doubtful_speedup` (the row or its
     baseline has a warning). Of a search it has only the winner, as the best trial's time is a lucky one.
@@ -79,6 +84,41 @@ class Experiment:
         if self.series:
             return [shape for shapes in self.series.shapes.values() for shape in shapes]
         return sorted(set(self.rows["shape"]), key=lambda each: (not is_square(each), math.prod(each), each))
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        return list(self.rows["kind"].unique())
+
+    @cached_property
+    def kind_axes(self) -> list[str]:
+        return kind_axes(list(self.rows["problem"]))
+
+    @cached_property
+    def problems(self) -> list[tuple[str, Shape]]:
+        """Each kind with each shape."""
+        return list(itertools.product(self.kinds, self.shapes))
+
+    @property
+    def problem_axis(self) -> str:
+        """The heading of the problems' names."""
+        axes = [*self.kind_axes, "shape"] if len(self.shapes) > 1 else self.kind_axes or ["shape"]
+        return axes[0].capitalize() if len(axes) == 1 else "Problem"
+
+    def problem_name(self, kind: str, shape: Shape, named: Callable[[Shape], str] = full_shape) -> str:
+        """As much of the two as tells one problem from another, or else the shape."""
+        return ", ".join(filter(None, [kind, named(shape) if len(self.shapes) > 1 or not kind else ""]))
+
+    @cached_property
+    def parts(self) -> list["Experiment"]:
+        """Each of its kinds, as an experiment of its own."""
+        axes = [axis for axis in ("dtype", "transpose", "values") if self.rows[axis].nunique() > 1]
+
+        def part(kind: str) -> Experiment:
+            results = self.results[self.results["kind"] == kind].assign(kind="")
+            stem = "+".join([self.stem, *results[axes].iloc[0]]).replace(":", "-")
+            return _experiment(stem, f"{self.title}, {kind}", self.info, results, self.roofs)
+
+        return list(map(part, self.kinds))
 
     @cached_property
     def series(self) -> Series | None:
@@ -117,7 +157,8 @@ class Experiment:
 
     @property
     def precision(self) -> Precision:
-        return Precision.parse(self.info.dtype)
+        """That of its first kind."""
+        return self.rows["problem"].iloc[0].precision  # type: ignore[no-any-return]
 
     @cached_property
     def divisor(self) -> float:
@@ -140,7 +181,7 @@ class Experiment:
 
     @property
     def kind(self) -> str:
-        return kind_of(self.rows["problem"].iloc[0])
+        return kind_of(*self.rows["problem"])
 
     @property
     def subject(self) -> str:
@@ -227,9 +268,10 @@ def collect(machines: Mapping[str, Run], style: Style) -> list[Experiment]:
     parts: dict[tuple[object, ...], list[tuple[ExperimentInfo, pd.DataFrame]]] = defaultdict(list)
     for machine, run in machines.items():
         table = results_table(run).assign(machine=machine)
-        for info in run.manifest.experiments:
-            kind = (info.operation, info.dtype, info.transpose, info.values)
-            question = (info.name, kind, info.baseline, frozenset(info.sweep), bool(info.search))
+        for name in dict.fromkeys(info.name for info in run.manifest.experiments):
+            info, *_ = infos = [each for each in run.manifest.experiments if each.name == name]
+            kinds = frozenset((each.operation, each.dtype, each.transpose, each.values) for each in infos)
+            question = (name, kinds, info.baseline, frozenset(info.sweep), bool(info.search))
             parts[question].append((info, table[table["experiment"] == info.name]))
 
     roofs: dict[tuple[str, str], Roofs] = {
@@ -242,17 +284,35 @@ def collect(machines: Mapping[str, Run], style: Style) -> list[Experiment]:
         stem, title = info.name, one_line(style.name(info.name))
         if (count := seen[info.name]) > 1:
             stem, title = f"{stem}+{count}", f"{title} ({count})"  # no experiment's name has a "+"
-        rows, is_trial = _with_rates(_with_labels(rows, style), info), rows["trial"].notna()
-        experiments.append(Experiment(stem, title, info, rows[~is_trial], rows[is_trial], roofs))
+        experiments.append(_experiment(stem, title, info, _with_labels(rows, style), roofs))
     return experiments
 
 
-def winners(rows: pd.DataFrame) -> pd.DataFrame:
-    """The fastest of these timed rows, and if it declares a lower precision, the fastest that does not."""
-    ordered = rows.sort_values("seconds", kind="stable")
-    return ordered.loc[
-        list(dict.fromkeys([*ordered.index[:1], *ordered.index[ordered["precision"] == ""][:1]]))
-    ]
+def _experiment(
+    stem: str, title: str, info: ExperimentInfo, results: pd.DataFrame, roofs: Mapping[tuple[str, str], Roofs]
+) -> Experiment:
+    results, is_trial = _with_rates(results, info), results["trial"].notna()
+    return Experiment(stem, title, info, results[~is_trial], results[is_trial], roofs)
+
+
+def variants(rows: pd.DataFrame) -> list[pd.DataFrame]:
+    """The rows of each kernel and sweep point on each machine. A search's winners count as one, wherever they lie."""
+    points = rows["point"].map(format_params).mask(rows["is_winner"], "")
+    return [own for _, own in rows.groupby(["machine", "kernel", points], sort=False)]
+
+
+def merit(variant: pd.DataFrame) -> tuple[int, float]:
+    """On how many problems it has a time, and its geometric mean there, in GFLOP/s or GB/s."""
+    rates = (variant["work"] / variant["seconds"] / 1e9).dropna()
+    return len(rates), statistics.geometric_mean(rates) if len(rates) else 0
+
+
+def winners(rows: pd.DataFrame) -> list[pd.DataFrame]:
+    """The fastest variant over all problems, and if it declares a lower precision, the fastest that does not."""
+    timed = rows[(rows["status"] == "ok") & rows["trial"].isna()]
+    ordered = sorted(variants(timed), key=merit, reverse=True)
+    at_full_precision = [each for each in ordered if not each["precision"].any()]
+    return ordered[:1] + (at_full_precision[:1] if ordered and ordered[0]["precision"].any() else [])
 
 
 def points_with(rows: pd.DataFrame, column: str, caveat: str) -> list[str]:
@@ -299,11 +359,12 @@ def _with_labels(rows: pd.DataFrame, style: Style) -> pd.DataFrame:
         for point in rows["point"]
     ]
     labels = [f"{name} {setting}".strip() for name, setting in zip(names, settings, strict=True)]
-    return rows.assign(name=names, setting=settings, label=labels)
+    return rows.assign(kind=short_kinds(list(rows["problem"])), name=names, setting=settings, label=labels)
 
 
 def _prefixed(rows: pd.DataFrame) -> tuple[float, str]:
-    return prefixed((rows["work"] / rows["seconds"])[rows["trial"].isna()].max() / 1e9, rows["unit"].iloc[0])
+    unit = rows["unit"].max()  # of floats beside integers, GOP/s
+    return prefixed((rows["work"] / rows["seconds"])[rows["trial"].isna()].max() / 1e9, unit)
 
 
 def _with_rates(rows: pd.DataFrame, info: ExperimentInfo) -> pd.DataFrame:
@@ -315,7 +376,7 @@ def _with_rates(rows: pd.DataFrame, info: ExperimentInfo) -> pd.DataFrame:
     is_baseline = (rows["kernel"] == info.baseline) & (rows["speedup"] == 1)
     if not (rows["speedup"].notna() & ~is_baseline).any():  # the baseline's ratio to itself says nothing
         rows, is_baseline = rows.assign(speedup=np.nan), is_baseline & False
-    problem, doubtful = [rows["machine"], rows["shape"]], rows["warning"] != ""
+    problem, doubtful = [rows["machine"], rows["kind"], rows["shape"]], rows["warning"] != ""
     baseline_noise = noise.where(is_baseline).groupby(problem).transform("max")
     doubtful_baseline = (doubtful & is_baseline).groupby(problem).transform("any")
     return rows.assign(

@@ -1,5 +1,6 @@
 """The methods text and the description of a machine, from what its records say."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from gemmlab.model import FULL, Cpu
@@ -101,13 +102,17 @@ def _devices(timed: Timed) -> Iterable[str]:
 
 def _inputs(timed: Timed) -> Iterable[str]:
     problems = [record.problem(each) for record, each in timed]
-    yield f"The kernels computed {listing(map(kind_of, problems))}."
+    by_experiment = defaultdict(list)
+    for record, each in timed:
+        by_experiment[record.experiment].append(record.problem(each))
+    yield f"The kernels computed {listing(kind_of(*own) for own in by_experiment.values())}."
     if any(problem.precision.input.is_narrow and problem.precision.input.is_float for problem in problems):
         yield "Floats narrower than float32 were added in float32, unless a kernel declared otherwise."
     if generated := [(record, each) for record, each in timed if not each.from_files]:
-        draws = listing(
-            (_VALUES.get(each.values, f"of the family “{each.values}”") for _, each in generated), "or"
-        )
+        kinds = [each.values for _, each in generated]
+        noise = [_VALUES[kind] for kind in kinds if kind in _VALUES]
+        families = listing(kind for kind in kinds if kind not in _VALUES)
+        draws = listing([*noise, f"of gemmlab's families {families}"] if families else noise, "or")
         yield f"Generated inputs were {draws} (seed {listing(record.settings.seed for record, _ in generated)})."
     if from_files := [record.experiment for record, each in timed if each.from_files]:
         yield f"The inputs of {listing(from_files)} were read from files."

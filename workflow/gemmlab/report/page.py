@@ -103,16 +103,16 @@ def render_page(machines: Mapping[str, Run], sections: Sequence[Section], style:
     )
 
 
-def _fastest(experiment: Experiment) -> Iterator[tuple[Any, bool]]:
+def _fastest(experiment: Experiment) -> Iterator[tuple[pd.DataFrame, bool]]:
     """Each machine's winners, with whether a kernel of lower precision was faster."""
-    for _, rows in experiment.headline.dropna(subset="rate").groupby("machine", sort=False):
-        yield from zip(winners(rows).itertuples(), (False, True), strict=False)
+    for _, rows in experiment.rows.groupby("machine", sort=False):
+        yield from zip(winners(rows), (False, True), strict=False)
 
 
 def _ranked(experiment: Experiment) -> Iterator[Any]:
-    """The rows shape by shape, the fastest first and the skipped last, each with its `place` there."""
+    """The rows problem by problem, the fastest first and the skipped last, each with its `place` there."""
     rows = experiment.rows.assign(
-        position=experiment.rows["shape"].map(experiment.shapes.index),
+        position=[experiment.problems.index((row.kind, row.shape)) for row in experiment.rows.itertuples()],
         panel=pd.factorize(experiment.rows["machine"])[0],
         is_skipped=experiment.rows["status"] == "skipped",
     )
@@ -125,7 +125,9 @@ def _findings(rows: pd.DataFrame, reason: str) -> Iterator[dict[str, Any]]:
     """One entry for all the rows of an experiment in which a kernel has the same trouble."""
     shared = ["machine", "title", "name", "status", "reason"]
     for key, cases in rows.assign(reason=rows[reason]).groupby(shared, sort=False):
-        places = (wording.prose(wording.full_shape(row.shape), row.setting) for row in cases.itertuples())
+        places = (
+            wording.prose(row.kind, wording.full_shape(row.shape), row.setting) for row in cases.itertuples()
+        )
         yield dict(zip(shared, key, strict=True), cases=wording.listing(places), row=next(cases.itertuples()))
 
 
@@ -155,12 +157,12 @@ def _skips(rows: pd.DataFrame) -> list[dict[str, Any]]:
 def _checksums(experiment: Experiment) -> list[dict[str, Any]]:
     """Each problem's checksums. Correct kernels share one; any other is listed with who gave it."""
     rows = experiment.rows[experiment.rows["checksum"] != ""]
-    groups = rows.groupby(["shape", "input_checksum", "checksum", rows["status"] == "ok"], sort=False)
+    groups = rows.groupby(["kind", "shape", "input_checksum", "checksum", rows["status"] == "ok"], sort=False)
     found = [
-        {"shape": shape, "inputs": inputs, "result": result, "ok": ok, "rows": cases}
-        for (shape, inputs, result, ok), cases in groups
+        {"problem": (kind, shape), "inputs": inputs, "result": result, "ok": ok, "rows": cases}
+        for (kind, shape, inputs, result, ok), cases in groups
     ]
-    return sorted(found, key=lambda each: (experiment.shapes.index(each["shape"]), not each["ok"]))
+    return sorted(found, key=lambda each: (experiment.problems.index(each["problem"]), not each["ok"]))
 
 
 @dataclass

@@ -28,7 +28,7 @@ MOST_PROCESSES = 8
 def render_all(experiments: Sequence[Experiment], style: Style) -> list[list[Picture]]:
     """Each experiment's pictures. To be called within `themed`."""
     looks = _looks(experiments)
-    tasks = [[(each, chart, looks, style) for chart in charts(each)] for each in experiments]
+    tasks = [[(shown, chart, looks, style) for shown, chart in charts(each)] for each in experiments]
     flat = list(itertools.chain(*tasks))
     # Only a fork spares each process the seconds that Matplotlib and seaborn take to import.
     count = min(len(flat), usable_cores(), MOST_PROCESSES) if sys.platform == "linux" else 1
@@ -46,14 +46,14 @@ def draw_figures(runs: Sequence[Run], style: Style) -> dict[str, Figure]:
     with themed(style.style):
         looks = _looks(experiments)
         return {
-            f"{experiment.stem}-{drawing.kind}": _keeping_theme(drawing.figure, style.style)
+            drawing.name: _keeping_theme(drawing.figure, style.style)
             for experiment in experiments
             for drawing in draw(experiment, looks, style)
         }
 
 
 def draw(experiment: Experiment, looks: Mapping[str, Look], style: Style) -> Iterator[Drawing]:
-    return (chart(Canvas(experiment, looks, style.inches)) for chart in charts(experiment))
+    return (chart(Canvas(shown, looks, style.inches)) for shown, chart in charts(experiment))
 
 
 def _follow(parent: int) -> None:
@@ -66,9 +66,7 @@ def _render(experiment: Experiment, chart: Chart, looks: Mapping[str, Look], sty
     files: dict[str, bytes] = {
         each: drawing.render(each) for each in dict.fromkeys([*style.formats, "pdf", "svg"])
     }
-    return Picture(
-        f"{experiment.stem}-{drawing.kind}", drawing.caption, files | {"csv": as_csv(drawing.data)}
-    )
+    return Picture(drawing.name, drawing.caption, files | {"csv": as_csv(drawing.data)})
 
 
 def _keeping_theme(figure: Figure, style_file: str | None) -> Figure:

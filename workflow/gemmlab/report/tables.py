@@ -4,17 +4,27 @@ import itertools
 import math
 import re
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
 from gemmlab.report import observed
-from gemmlab.report.experiment import Experiment
-from gemmlab.report.wording import DOUBT, DOUBT_NOTE, NO_WINNER, full_shape, number, prose, ratio, short_shape
+from gemmlab.report.experiment import Experiment, merit, variants
+from gemmlab.report.wording import (
+    DOUBT,
+    DOUBT_NOTE,
+    NO_WINNER,
+    full_shape,
+    listing,
+    number,
+    prose,
+    ratio,
+    short_shape,
+)
 
-MEAN_RATIO, RANK = "Mean ratio", "Rank"
+MEAN_RATIO, WORST_RATIO, RANK = "Mean ratio", "Worst ratio", "Rank"
 
 _CHARACTERS_PER_INCH = 15  # of 9 pt type
 _GAP = 2  # characters between columns
@@ -42,43 +52,45 @@ class Table:
 
 
 def tabulate(experiment: Experiment, rank: bool = False) -> Table:
-    """A row per kernel and sweep point. Several shapes get a column each, and many a row; one gets more detail."""
-    shapes, baseline = experiment.shapes, experiment.baseline
+    """A row per kernel and sweep point. Several problems get a column each, and many a row; one gets more detail."""
+    problems, shapes, baseline = experiment.problems, experiment.shapes, experiment.baseline
     labels = ["Machine", "Kernel"] if len(experiment.machines) > 1 else ["Kernel"]
-    if len(shapes) == 1:
+    axis = listing(
+        [*experiment.kind_axes, experiment.shape_axis] if len(shapes) > 1 else experiment.kind_axes
+    )
+    ratios: dict[str, Callable[[pd.DataFrame], str]] = {}
+    if baseline:
+        ratios[MEAN_RATIO if len(problems) > 1 else "Ratio"] = mean_ratio
+    if baseline and len(experiment.kinds) > 1:
+        ratios[WORST_RATIO] = _worst_ratio
+    if len(problems) == 1:
         header = ["Time (ms)", experiment.unit, f"Interval ({experiment.unit})"]
         notes = prose(
-            f"At {full_shape(shapes[0])}.",
             not experiment.ok.empty and experiment.interval_note,
             baseline and f"Ratio: speed relative to {baseline}.",
         )
     else:
-        header = list(map(full_shape if experiment.series else short_shape, shapes))
+        named = full_shape if experiment.series else short_shape
+        header = [experiment.problem_name(*problem, named) for problem in problems]
         notes = prose(
-            f"Median {experiment.quantity.lower()} in {experiment.unit}, by {experiment.shape_axis}.",
+            f"Median {experiment.quantity.lower()} in {experiment.unit}, by {axis}.",
             baseline and f"{MEAN_RATIO}: geometric mean of the speeds relative to {baseline}.",
         )
-    rows = []
-    shown = experiment.rows.copy()
-    if len(shapes) > 1:  # each has a winner of its own
-        searched = shown["kernel"].isin(experiment.trials["kernel"])
-        shown.loc[searched, "setting"], shown.loc[searched, "label"] = "", shown["name"] + " (best)"
-    variants = [own for _, own in shown.groupby(["machine", "kernel", "setting"], sort=False)]
-    for variant, place in _ranked(experiment, variants) if rank else zip(variants, itertools.repeat("")):
-        by_shape = {row.shape: row for row in variant.itertuples()}
-        first = next(iter(by_shape.values()))
-        cells = details(first) if len(shapes) == 1 else [rate(by_shape.get(shape)) for shape in shapes]
-        ratios = [mean_ratio(variant)] if baseline else []
-        rows.append([first.machine, first.label][-len(labels) :] + cells + ratios + ([place] if rank else []))
+    rows, every = [], variants(experiment.rows)
+    for variant, place in _ranked(experiment, every) if rank else zip(every, itertools.repeat("")):
+        own = {(row.kind, row.shape): row for row in variant.itertuples()}
+        cells = (
+            details(own[problems[0]]) if len(problems) == 1 else [rate(own.get(each)) for each in problems]
+        )
+        names = [variant["machine"].iloc[0], label_of(variant)][-len(labels) :]
+        rows.append(names + cells + [write(variant) for write in ratios.values()] + ([place] if rank else []))
     table = Table(
         caption=f"{experiment.quantity} of {experiment.subject}.",
         labels=len(labels),
-        header=labels
-        + header
-        + ([MEAN_RATIO if len(shapes) > 1 else "Ratio"] if baseline else [])
-        + ([RANK] if rank else []),
+        header=[*labels, *header, *ratios, *([RANK] if rank else [])],
         rows=rows,
         notes=prose(
+            len(shapes) == 1 and f"At {full_shape(shapes[0])}.",
             notes,
             rank and _rank_note(experiment),
             experiment.comparison_note,
@@ -86,15 +98,28 @@ def tabulate(experiment: Experiment, rank: bool = False) -> Table:
         ),
     )
     headings_fit = len(labels) == 1 and all(len(row[0]) <= _LONGEST_HEADING for row in rows)
-    return _transposed(table) if len(shapes) > max(6, len(rows)) and headings_fit else table
+    if len(problems) > max(6, len(rows)) and headings_fit:
+        return _transposed(table, len(problems), experiment.problem_axis)
+    return table
+
+
+def label_of(variant: pd.DataFrame) -> str:
+    """A search has a winner of its own on each problem."""
+    first = variant.iloc[0]
+    is_searched = first["is_winner"] and len(variant) > 1
+    return str(f"{first['name']} (best)" if is_searched else first["label"])
 
 
 def observations(experiment: Experiment) -> dict[str, Table]:
     """A table of each kind of observation that any row has, with a line for each such row."""
-    labels = {"Machine": len(experiment.machines) > 1, "Kernel": True, "Shape": len(experiment.shapes) > 1}
+    labels = {"Machine": len(experiment.machines) > 1, "Kernel": True}
+    labels[experiment.problem_axis] = len(experiment.problems) > 1
     header, found = list(itertools.compress(labels, labels.values())), {}
     for figures in observed.tables_of(experiment.rows):
-        names = ((row.machine, row.label, full_shape(row.shape)) for row in figures.rows.itertuples())
+        names = (
+            (row.machine, row.label, experiment.problem_name(row.kind, row.shape))
+            for row in figures.rows.itertuples()
+        )
         cells = zip(*figures.columns.values(), strict=True)
         found[figures.name] = Table(
             caption=f"{figures.name.capitalize()} of {experiment.subject}.",
@@ -104,35 +129,33 @@ def observations(experiment: Experiment) -> dict[str, Table]:
                 [*itertools.compress(name, labels.values()), *own]
                 for name, own in zip(names, cells, strict=True)
             ],
-            notes=prose(not labels["Shape"] and f"At {full_shape(experiment.shapes[0])}.", figures.note),
+            notes=prose(
+                len(experiment.shapes) == 1 and f"At {full_shape(experiment.shapes[0])}.", figures.note
+            ),
         )
     return found
 
 
-def _ranked(experiment: Experiment, variants: list[pd.DataFrame]) -> Iterator[tuple[pd.DataFrame, str]]:
-    """Machine by machine: those with a time at the most shapes first, and among them the fastest."""
+def _ranked(experiment: Experiment, every: list[pd.DataFrame]) -> Iterator[tuple[pd.DataFrame, str]]:
+    """Machine by machine: those with a time on the most problems first, and among them the fastest."""
 
-    def merit(variant: pd.DataFrame) -> tuple[int, float]:
-        rates = variant["rate"].dropna()
-        return len(rates), statistics.geometric_mean(rates) if len(rates) else -(
-            variant["status"] == "skipped"
-        ).mean()
+    def standing(variant: pd.DataFrame) -> tuple[float, ...]:
+        return *merit(variant), -(variant["status"] == "skipped").mean()
 
     for machine, rows in experiment.rows.groupby("machine", sort=False):
-        places, shapes = itertools.count(1), rows["shape"][experiment.contenders].nunique()
-        for variant in sorted(
-            (each for each in variants if each["machine"].iloc[0] == machine), key=merit, reverse=True
-        ):
-            is_complete = experiment.contenders[variant.index].sum() == shapes > 0
+        places, problems = itertools.count(1), rows["problem"][experiment.contenders].nunique()
+        own = (each for each in every if each["machine"].iloc[0] == machine)
+        for variant in sorted(own, key=standing, reverse=True):
+            is_complete = experiment.contenders[variant.index].sum() == problems > 0
             yield variant, str(next(places)) if is_complete else "–"
 
 
 def _rank_note(experiment: Experiment) -> str:
     """It says why a kernel that has a time may have no rank."""
     left_out = experiment.ok[~experiment.contenders[experiment.ok.index]]
+    where = "on every problem" if experiment.kind_axes else "at every shape"
     return prose(
-        len(experiment.shapes) > 1
-        and "Rank: by the geometric mean, among kernels with a time at every shape.",
+        len(experiment.problems) > 1 and f"Rank: by the geometric mean, among kernels with a time {where}.",
         left_out["precision"].any() and "A lower precision has no rank.",
         (left_out["scope"] == "host").any() and "A time with transfers has no rank.",
     )
@@ -145,6 +168,12 @@ def rate(row: Any) -> str:
     if row.status != "ok":
         return NO_WINNER if row.trials_failed_as else str(row.status)
     return number(row.rate, row.noise) + DOUBT * bool(row.warning)
+
+
+def mean_rate(variant: pd.DataFrame, divisor: float) -> str:
+    """The geometric mean of timed rows."""
+    noise = math.hypot(*variant["noise"]) / len(variant)
+    return number(merit(variant)[1] / divisor, noise) + DOUBT * any(variant["warning"])
 
 
 def speedup(row: Any) -> str:
@@ -165,6 +194,11 @@ def mean_ratio(variant: pd.DataFrame) -> str:
     return mean if len(known) == len(variant) else f"{mean} ({len(known)} of {len(variant)})"
 
 
+def _worst_ratio(variant: pd.DataFrame) -> str:
+    known = variant.dropna(subset="speedup").sort_values("speedup")
+    return "–" if known.empty else speedup(next(known.itertuples()))
+
+
 def details(row: Any) -> list[str]:
     if row.status != "ok":
         return ["–", rate(row), "–"]
@@ -172,10 +206,9 @@ def details(row: Any) -> list[str]:
     return [number(row.seconds * 1e3, row.noise), rate(row), interval]
 
 
-def _transposed(table: Table) -> Table:
+def _transposed(table: Table, problems: int, heading: str) -> Table:
     header, *rows = map(list, zip(table.header, *table.rows, strict=True))
-    shapes = sum(row[0] not in (MEAN_RATIO, RANK) for row in rows)
-    return replace(table, header=["Shape", *header[1:]], rows=rows[:shapes], summary=rows[shapes:])
+    return replace(table, header=[heading, *header[1:]], rows=rows[:problems], summary=rows[problems:])
 
 
 def markdown(table: Table) -> str:

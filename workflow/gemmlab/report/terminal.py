@@ -16,8 +16,8 @@ from gemmlab.model import CAVEATS, format_params, format_shape
 from gemmlab.records.statistics import Estimate, digits
 from gemmlab.records.table import FAILED, passed
 from gemmlab.report import observed
-from gemmlab.report.experiment import efficiency, points_with, winners
-from gemmlab.report.wording import kind_of, labelled, listing, prefixed, prose
+from gemmlab.report.experiment import efficiency, merit, points_with, winners
+from gemmlab.report.wording import kind_of, labelled, listing, prefixed, prose, short_kinds
 
 if TYPE_CHECKING:
     from gemmlab.report.compare import Change, Comparison
@@ -33,7 +33,7 @@ _COLOURS = {"ok": "green", "skipped": "dim"} | dict.fromkeys(
 def print_rows(table: pd.DataFrame, baseline: str) -> None:
     """Every row, problem by problem."""
     console = _console()
-    for _, rows in table.groupby("shape", sort=False):
+    for _, rows in table.groupby("problem", sort=False):
         first, rows = rows.iloc[0], _sorted(rows)
         title = f"\n{kind_of(first.problem)} {format_shape(first['shape'])}"
         inputs = max(rows.input_checksum)
@@ -70,31 +70,26 @@ def print_rows(table: pd.DataFrame, baseline: str) -> None:
         for kernel, points in verified.groupby("kernel", sort=False):
             if (rows.kernel == kernel).sum() > 1:
                 best = points.loc[points.seconds.idxmin()]
-                console.print(
-                    f"Best verified point of {_name(best)}: {format_params(best.point)} ({_rate(best)})"
-                )
+                rate = _rate(best.work / best.seconds / 1e9, best.unit)
+                console.print(f"Best verified point of {_name(best)}: {format_params(best.point)} ({rate})")
     _print_notes(console, table, most=None)
     _print_verdict(console, table)
 
 
 def print_summary(table: pd.DataFrame, folder: Path) -> None:
-    """A line per experiment: its counts, and the fastest kernel on its largest problem.
+    """A line per experiment: its counts, and the fastest kernel over all its problems.
 
     If that one declares a lower precision, a second line has the fastest that does not.
     """
     lines = []
     for name, rows in table.groupby("experiment", sort=False):
-        line = {"experiment": name, "rows": _counts(rows), "largest shape": "", "fastest": "", "rate": ""}
-        lines.append(line)
-        if len(verified := rows[(rows.status == "ok") & rows.trial.isna()]):
-            shape = verified.sort_values(["flops", "seconds"], ascending=[False, True])["shape"].iloc[0]
-            best, *at_full_precision = winners(verified[verified["shape"].isin([shape])]).itertuples()
-            fastest = prose(_name(best), format_params(best.point))
-            line |= {"largest shape": format_shape(shape), "fastest": fastest, "rate": _rate(best)}
-            lines += [
-                dict.fromkeys(line, "") | {"fastest": f"{row.variant}, at full precision", "rate": _rate(row)}
-                for row in at_full_precision
-            ]
+        first = {"experiment": name, "rows": _counts(rows), "fastest": "", "rate": "", "on": ""}
+        best, *at_full_precision = [_winner(each) for each in winners(rows)] or [{}]
+        lines.append(first | best)
+        for each in at_full_precision:
+            lines.append(
+                dict.fromkeys(first, "") | each | {"fastest": f"{each['fastest']}, at full precision"}
+            )
     console = _console()
     console.print()
     console.print(_grid({name: [line[name] for line in lines] for name in lines[0]}))
@@ -103,6 +98,16 @@ def print_summary(table: pd.DataFrame, folder: Path) -> None:
         console.print("To measure failed and disturbed jobs again: gemmlab run --retry")
     _print_verdict(console, table)
     console.print(f"Table:  {folder / 'results.csv'}\nReport: {folder / 'report.html'}", soft_wrap=True)
+
+
+def _winner(variant: pd.DataFrame) -> dict[str, str]:
+    first, (count, mean) = variant.iloc[0], merit(variant)
+    point = "(best)" if first.is_winner and count > 1 else format_params(first.point)
+    return {
+        "fastest": prose(_name(first), point),
+        "rate": _rate(mean, variant.unit.max()),
+        "on": f"{count} problems, as a geometric mean" if count > 1 else format_shape(first["shape"]),
+    }
 
 
 def print_comparison(comparison: "Comparison") -> None:
@@ -198,8 +203,12 @@ def _print_notes(console: Console, table: pd.DataFrame, most: int | None) -> Non
             for text, rows in table[table.status == status].groupby("detail")
         ]
     notes += [
-        (kind, f"at {prose(format_shape(row.shape), format_params(row.point))}, {cause}", [row.kernel])
-        for row in table.itertuples()
+        (
+            kind,
+            f"at {prose(format_shape(row.shape), own_kind, format_params(row.point))}, {cause}",
+            [row.kernel],
+        )
+        for row, own_kind in zip(table.itertuples(), short_kinds(list(table.problem)), strict=True)
         for kind, cause in (("too slow", row.too_slow), ("not compared", row.uncompared))
         if cause
     ]
@@ -296,9 +305,8 @@ def _duration(seconds: float) -> str:
     return f"{digits(seconds * factor, 4)} {unit}"
 
 
-def _rate(row: Any) -> str:
-    rate = row.work / row.seconds / 1e9
-    divisor, unit = prefixed(rate, row.unit)
+def _rate(rate: float, unit: str) -> str:
+    divisor, unit = prefixed(rate, unit)
     return f"{_digits(rate / divisor)} {unit}"
 
 

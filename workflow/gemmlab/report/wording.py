@@ -1,7 +1,7 @@
 """How numbers, shapes and lists are written, in figures, tables and the page alike."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from gemmlab.model import Precision, Problem
 
@@ -17,6 +17,14 @@ NO_WINNER = "no point verified"  # in place of the status of a search whose tria
 
 DOUBT = "†"
 DOUBT_NOTE = f"{DOUBT} A doubtful time: disturbed, not stable, or beyond the hardware's limit."
+
+_KIND_AXES = {"precision": "type", "transpose": "transpose", "values": "values"}
+_TRANSPOSES = {
+    "none": "not transposed",
+    "a": "A transposed",
+    "b": "B transposed",
+    "both": "A and B transposed",
+}
 
 
 def number(value: float, noise: float = 0.01) -> str:
@@ -43,15 +51,39 @@ def quantity(value: float, unit: str, noise: float = 0.01) -> str:
     return f"{number(value / divisor, noise)} {unit}"
 
 
-def kind_of(problem: Problem) -> str:
-    """All but its shape, as in "bfloat16 matmul (C in float32, B transposed)"."""
-    precision = problem.precision
+def kind_of(*problems: Problem) -> str:
+    """All but their shapes, as in "bfloat16 matmul (C in float32, B transposed)"."""
+    first, axes = problems[0], _varying_axes(problems)
+    precision, kinds = first.precision, len({problem.values for problem in problems})
+    dtypes = listing(each.precision for each in problems) if "precision" in axes else precision.input.name
     return labelled(
-        f"{precision.input.name} {problem.operation.name}",
-        precision.output != precision.input and f"C in {precision.output.name}",
-        {"a": "A transposed", "b": "B transposed", "both": "A and B transposed"}.get(problem.transpose),
-        problem.values != "uniform" and f"{problem.values} values",
+        f"{dtypes} {first.operation.name}",
+        "precision" not in axes and precision.output != precision.input and f"C in {precision.output.name}",
+        "several transposes"
+        if "transpose" in axes
+        else first.transpose != "none" and _TRANSPOSES[first.transpose],
+        f"{kinds} kinds of values" if kinds > 1 else first.values != "uniform" and f"{first.values} values",
     )
+
+
+def short_kinds(problems: Sequence[Problem]) -> list[str]:
+    """Each one's kind, as far as that tells it from the others, as in "float64, wide"."""
+    axes = _varying_axes(problems)
+    return [
+        ", ".join(
+            _TRANSPOSES[each.transpose] if axis == "transpose" else str(getattr(each, axis)) for axis in axes
+        )
+        for each in problems
+    ]
+
+
+def kind_axes(problems: Sequence[Problem]) -> list[str]:
+    """What their short kinds give."""
+    return [_KIND_AXES[axis] for axis in _varying_axes(problems)]
+
+
+def _varying_axes(problems: Sequence[Problem]) -> list[str]:
+    return [axis for axis in _KIND_AXES if len({getattr(each, axis) for each in problems}) > 1]
 
 
 def error_unit(precision: Precision) -> str:

@@ -44,22 +44,32 @@ def run_bench(
         def result_file(variant: Variant) -> Path:
             return Path(scratch, f"{digest(variant)}.npy")
 
-        config = replace(config, results=Path(scratch), experiments=[_against_first(config.experiments[0])])
+        config = replace(
+            config, results=Path(scratch), experiments=list(map(_against_first, config.experiments))
+        )
         jobs = [
             replace(job, siblings=config.catalog.siblings_of(job.kernel), paired=at_least is not None)
             for job in plan_jobs(config, host)
         ]
         if at_least is not None:
-            check_points(config.experiments[0], jobs)
-        rounds = [
-            [job for job in jobs if job.round == number + 1] for number in range(config.settings.rounds)
+            for experiment in config.experiments:
+                check_points(experiment, [job for job in jobs if job.part == experiment.part])
+        groups = [  # of jobs that take turns
+            [job for job in jobs if (job.part, job.round) == (experiment.part, number + 1)]
+            for experiment in config.experiments
+            for number in range(config.settings.rounds)
         ]
-        count = len(rounds) * len(list(turns(rounds[0]))) + sum(job.trials for job in jobs)
+        count = sum(len(list(turns(each))) for each in groups) + sum(job.trials for job in jobs)
         records: list[Record] = []
         with kept(inputs for job in jobs for inputs in job.inputs):
-            for each in rounds:
+            for each in groups:
+                if each[0].round == 1:
+                    first = len(records)
                 records += run_jobs(
-                    [job.after(records[place]) if records else job for place, job in enumerate(each)],
+                    [
+                        job.after(records[first + place]) if job.round > 1 else job
+                        for place, job in enumerate(each)
+                    ],
                     host,
                     log_of=lambda job: logs / f"{file_stem(job.kernel.name)}.log",
                     on_turn=lambda cases: on_turn(cases, count),

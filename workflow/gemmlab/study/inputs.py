@@ -9,7 +9,7 @@ import numpy as np
 from gemmlab.errors import UserError, located
 from gemmlab.matrices import read_matrix
 from gemmlab.measure.inputs import Inputs
-from gemmlab.model import Shape
+from gemmlab.model import Problem
 from gemmlab.paths import code_hash
 from gemmlab.seal import is_intact, seal
 from gemmlab.storage import digest, write_array, write_bytes
@@ -19,8 +19,7 @@ from gemmlab.study.config.model import Experiment, MatrixFile
 def inputs_of(experiment: Experiment, seed: int, folder: Path) -> list[Inputs]:
     operation, dtype = experiment.operation, experiment.precision.input.name
 
-    def inputs(shape: Shape, files: tuple[Path, Path] | None) -> Inputs:
-        problem = experiment.problem(shape)
+    def inputs(problem: Problem, files: tuple[Path, Path] | None) -> Inputs:
         origin = [path.name for path in files] if files else experiment.through_text
         version = digest(seed, origin, code_hash("operations", "measure/inputs.py"))
         return Inputs(
@@ -28,11 +27,11 @@ def inputs_of(experiment: Experiment, seed: int, folder: Path) -> list[Inputs]:
         )
 
     if not experiment.files:
-        return [inputs(shape, None) for shape in experiment.shapes]
+        return [inputs(problem, None) for problem in experiment.problems(experiment.shapes)]
     a, b = (_converted(file, dtype, folder / "files") for file in experiment.files)
     with located(" and ".join(str(file.path) for file in experiment.files)):
         shape = operation.shape_of(*(np.load(path, mmap_mode="r").shape for path in (a, b)))
-        return [inputs(operation.parse_shape(shape), (a, b))]
+        return [inputs(problem, (a, b)) for problem in experiment.problems([operation.parse_shape(shape)])]
 
 
 def _converted(file: MatrixFile, dtype: str, folder: Path) -> Path:

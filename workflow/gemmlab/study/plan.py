@@ -77,10 +77,11 @@ def describe_experiments(config: Config) -> list[ExperimentInfo]:
             e.baseline.name if e.baseline else None,
             e.sweep,
             e.transpose,
-            e.values,
+            values,
             e.search,
         )
         for e in config.experiments
+        for values in e.values
     ]
 
 
@@ -125,7 +126,15 @@ def _jobs_of(experiment: Experiment, config: Config, host: Host | None, tally: "
         limits = settings.threads, settings.timeout, settings.budget
         for number in range(1, settings.rounds + 1):
             yield Job(
-                experiment.name, number, kernel, siblings, cases, *limits, fingerprint, experiment.observe
+                experiment.name,
+                number,
+                kernel,
+                siblings,
+                cases,
+                *limits,
+                fingerprint,
+                experiment.observe,
+                part=experiment.part,
             )
 
 

@@ -36,6 +36,7 @@ _IDENTITY = ["machine", "kernel", "label", "scope", "m", "n", "k", "params", "st
 
 @dataclass(frozen=True)
 class Drawing:
+    name: str  # of its files
     kind: str
     caption: str
     figure: Figure
@@ -135,7 +136,13 @@ class Canvas:
         data = in_giga[[*_IDENTITY, *values]].rename(
             columns={each: each.replace("rate", rate) for each in RATES}
         )
-        return Drawing(kind, prose(*caption, self.experiment.comparison_note), self.figure, data)
+        return Drawing(
+            f"{self.experiment.stem}-{kind}",
+            kind,
+            prose(*caption, self.experiment.comparison_note),
+            self.figure,
+            data,
+        )
 
     def _columns(self, panels: int) -> int:
         return max(1, min(panels, int(self.inches / _LEAST_PANEL_WIDTH)))
@@ -180,7 +187,7 @@ def _untimed(experiment: Experiment) -> Iterator[str]:
         for _, own in untimed.groupby("kernel", sort=False):
             name, cases = own["name"].iloc[0], own["cases"].iloc[0]
             places = (
-                prose(len(experiment.shapes) > 1 and full_shape(row.shape), row.setting)
+                prose(row.kind, len(experiment.shapes) > 1 and full_shape(row.shape), row.setting)
                 for row in own.itertuples()
             )
             where = f"at {listing(places)}" if len(own) <= 2 else f"in {len(own)} of {cases} cases"

@@ -11,7 +11,17 @@ from gemmlab.report.wording import is_square
 Chart = Callable[[Canvas], Drawing]
 
 
-def charts(experiment: Experiment) -> Iterator[Chart]:
+def charts(experiment: Experiment) -> Iterator[tuple[Experiment, Chart]]:
+    """Each with what it shows. Of several kinds, each gets figures of its own if it has shapes or params to show."""
+    if len(experiment.kinds) == 1:
+        yield from ((experiment, chart) for chart in _of_one_kind(experiment))
+    elif not experiment.ok.empty:
+        yield experiment, lines.over_kinds
+        if len(experiment.shapes) > 1 or experiment.swept or experiment.info.search:
+            yield from (each for part in experiment.parts for each in charts(part))
+
+
+def _of_one_kind(experiment: Experiment) -> Iterator[Chart]:
     if experiment.ok.empty:
         return
     several_shapes, several_kernels = (

@@ -1,4 +1,4 @@
-"""Rates along an axis of shapes, or of a swept param."""
+"""Rates along an axis of shapes, of kinds of problem, or of a swept param."""
 
 from typing import Any
 
@@ -17,6 +17,7 @@ from gemmlab.report.wording import full_shape, is_square, listing, one_line, sho
 _DASHES = [(1, 0), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (3, 1, 1, 1, 1, 1)]
 _BEST = "(best)"
 _IDEAL: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "zorder": 1}
+_DIVIDER: dict[str, Any] = {"color": "0.8", "linewidth": 0.5, "zorder": 0}
 
 
 def throughput(canvas: Canvas) -> Drawing:
@@ -39,6 +40,45 @@ def speedup(canvas: Canvas) -> Drawing:
     )
     caption = f"Speed of {experiment.subject} relative to {experiment.baseline}, as ratios of medians."
     return canvas.drawing("speedup", rows, ["speedup"], caption, *remarks)
+
+
+def over_kinds(canvas: Canvas) -> Drawing:
+    """The kernels side by side on each dtype, transpose and kind of values: their ratios, or else their rates."""
+    experiment, rows = canvas.experiment, canvas.experiment.swept_rows.dropna(subset="rate")
+    y, y_label = "rate", experiment.rate_axis
+    compared = rows[rows.index.isin(experiment.compared.index)]
+    if set(compared["kind"]) == set(rows["kind"]):  # or a kind that the baseline lacks would be left empty
+        rows, y, y_label = compared, "speedup", f"Speed relative to {experiment.baseline} (×)"
+    is_swept = rows.groupby("kernel")["setting"].transform("nunique") > 1
+    places = rows["kind"].map(experiment.kinds.index)
+    rows = _series(rows.assign(x=places, joined=False, setting=rows["setting"].mask(is_swept, _BEST)))
+    count = rows["series"].nunique()
+    rows["x"] += min(0.18, 0.8 / count) * (rows["series"] - (count - 1) / 2)
+    panels = list(rows.groupby(["machine", "shape"], sort=False))
+    titles = [experiment.panel_title(*key) for key, _ in panels]
+    for ax, (_, own) in zip(canvas.panels(titles), panels, strict=True):
+        _draw(canvas, ax, own, y)
+        for place in range(1, len(experiment.kinds)):
+            ax.axvline(place - 0.5, **_DIVIDER)
+        _scale_y(ax, rows, y)
+        ax.set_xticks(range(len(experiment.kinds)), experiment.kinds)
+        ax.set(
+            xlim=(-0.5, len(experiment.kinds) - 0.5),
+            xlabel=listing(experiment.kind_axes).capitalize(),
+            ylabel=y_label,
+        )
+    _explain(canvas, rows, y, lined=False)
+    shapes = listing(map(full_shape, rows["shape"]))
+    canvas.finish(2.1, len(experiment.shapes) == 1 and f"At {shapes}.")
+    return canvas.drawing(
+        "kinds",
+        rows,
+        ["dtype", "transpose", "values", *RATES, "speedup"],
+        f"{experiment.quantity} of {experiment.subject} at {shapes}"
+        + ("." if y == "rate" else f", relative to {experiment.baseline}."),
+        _best_remark(rows),
+        experiment.interval_note if y == "rate" else "Ratios are of medians.",
+    )
 
 
 def sweep(canvas: Canvas, param: str) -> Drawing:
@@ -161,7 +201,7 @@ def _over_shapes(canvas: Canvas, rows: pd.DataFrame, y: str, y_label: str) -> tu
     for ax, (_, own) in zip(canvas.panels(titles), panels, strict=True):
         _draw(canvas, ax, own, y)
         for shape in others if squares else others[1:]:
-            ax.axvline(places[shape] - step / 2, color="0.8", linewidth=0.5, zorder=0)
+            ax.axvline(places[shape] - step / 2, **_DIVIDER)
         _scale_y(ax, rows, y)
         ax.set_xticks(list(places.values()), [short_shape(shape) for shape in places])
         ax.set_xlim(

@@ -110,7 +110,7 @@ def error(canvas: Canvas) -> Drawing:
     canvas.finish(
         1.9,
         len(experiment.machines) == 1 and f"At {shapes}.",
-        experiment.info.dtype == "float64" and ROUNDED_REFERENCE,
+        experiment.precision.input.name == "float64" and ROUNDED_REFERENCE,
         experiment.precision.output.is_narrow and NARROW_ERROR,
     )
     return canvas.drawing(

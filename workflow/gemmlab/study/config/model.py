@@ -1,11 +1,12 @@
 """A config whose names have been resolved: operations, precisions, kernels, params and paths."""
 
 import difflib
+import itertools
 import os
 import sys
 from collections import ChainMap
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,8 @@ class MatrixFile:
 
 @dataclass(frozen=True)
 class Experiment:
+    """One of the config's, for one of its dtypes and transposes: those are what a kernel is built for."""
+
     name: str
     operation: Operation
     precision: Precision
@@ -43,13 +46,18 @@ class Experiment:
     baseline: Kernel | None
     sweep: Sweep
     transpose: Transpose = "none"
-    values: Values = "uniform"
+    values: tuple[Values, ...] = ("uniform",)
     where: tuple[str, ...] = ()
     search: int | None = None
     observe: tuple[Observation, ...] = ()
+    part: str = ""  # tells it from the others of its name
 
-    def problem(self, shape: Shape) -> Problem:
-        return Problem(self.operation, self.precision, shape, self.transpose, self.values)
+    def problems(self, shapes: list[Shape]) -> list[Problem]:
+        return [
+            Problem(self.operation, self.precision, shape, self.transpose, values)
+            for values in self.values
+            for shape in shapes
+        ]
 
     def sweep_of(self, kernel: Kernel) -> Sweep:
         """A kernel is swept only over the params that it or its operation has, and the axes that apply to it."""
@@ -96,7 +104,7 @@ def resolve(given: dict[str, Any], catalog: Catalog | None = None) -> Config:
     experiments = []
     for name, fields in settings.experiments.items():
         with under("experiments", name):
-            experiments.append(_experiment(name, fields, catalog))
+            experiments += _parts(name, fields, catalog)
     return Config(given, settings, catalog, experiments, style_of(given), _path(settings.results))
 
 
@@ -121,17 +129,26 @@ def style_of(given: dict[str, Any]) -> Style:
     )
 
 
-def _experiment(name: str, fields: ExperimentSettings, catalog: Catalog) -> Experiment:
+def _parts(name: str, fields: ExperimentSettings, catalog: Catalog) -> list[Experiment]:
+    with under("dtype"):
+        precisions = dict.fromkeys(map(Precision.parse, fields.dtype))
+    builds = itertools.product(precisions, dict.fromkeys(fields.transpose))
+    parts = [_experiment(name, fields, precision, transpose, catalog) for precision, transpose in builds]
+    if len(parts) == 1:
+        return parts
+    return [replace(each, part=f"{each.precision}-{each.transpose}".removesuffix("-none")) for each in parts]
+
+
+def _experiment(
+    name: str, fields: ExperimentSettings, precision: Precision, transpose: Transpose, catalog: Catalog
+) -> Experiment:
     with under("operation"):
         operation = OPERATIONS[_pick("operation", fields.operation, OPERATIONS)]
-    with under("dtype"):
-        precision = Precision.parse(fields.dtype)
-    operation.check(precision, fields.transpose)
-    if not precision.input.is_float and fields.values not in FOR_INTEGERS:
+    operation.check(precision, transpose)
+    values = tuple(dict.fromkeys(fields.values))
+    if not precision.input.is_float and (unfit := [each for each in values if each not in FOR_INTEGERS]):
         choices = ", ".join(FOR_INTEGERS)
-        raise UserError(
-            f"{precision} cannot hold {fields.values} values. Integers have {choices}.", ("values",)
-        )
+        raise UserError(f"{precision} cannot hold {unfit[0]} values. Integers have {choices}.", ("values",))
     with under("shapes"):
         shapes = shapes_of(fields.shapes, operation)
     if isinstance(fields.files, str) and fields.files.lower() != "generated":
@@ -139,7 +156,7 @@ def _experiment(name: str, fields: ExperimentSettings, catalog: Catalog) -> Expe
     files = _files(fields.files) if isinstance(fields.files, Files) else None
     if bool(shapes) == bool(files):
         raise UserError("give either shapes or two files, which bring their own shape.", ("shapes",))
-    if files and fields.values != "uniform":
+    if files and values != ("uniform",):
         raise UserError("the files bring their own values.", ("values",))
 
     with under("kernels"):
@@ -167,8 +184,8 @@ def _experiment(name: str, fields: ExperimentSettings, catalog: Catalog) -> Expe
         kernels,
         baseline,
         sweep,
-        fields.transpose,
-        fields.values,
+        transpose,
+        values,
         fields.where,
         fields.search,
         observe=tuple(sorted(set(fields.observe))),
@@ -179,7 +196,7 @@ def _experiment(name: str, fields: ExperimentSettings, catalog: Catalog) -> Expe
 
 
 def _check_where(experiment: Experiment) -> None:
-    problem = experiment.problem((1024,) * len(experiment.operation.dimensions))
+    problem = experiment.problems([(1024,) * len(experiment.operation.dimensions)])[0]
     examples = [expressions.names_in(problem) | experiment.defaults_of(each) for each in experiment.kernels]
     example = dict(ChainMap(*examples))
     for condition in experiment.where:

@@ -43,9 +43,11 @@ class Files(Reading, kw_only=True):
 class ExperimentSettings(Struct):
     kernels: Annotated[list[Text], _SOME]
     operation: Text = "matmul"
-    dtype: Text = "float32"
-    transpose: Annotated[Transpose, Meta(extra_json_schema=_TRANSPOSE)] = "none"
-    values: Values = "uniform"
+    dtype: Annotated[tuple[Text, ...], _SOME] = ("float32",)
+    transpose: Annotated[tuple[Annotated[Transpose, Meta(extra_json_schema=_TRANSPOSE)], ...], _SOME] = (
+        "none",
+    )
+    values: Annotated[tuple[Values, ...], _SOME] = ("uniform",)
     shapes: Annotated[list[int | str | _Sizes | dict[str, Annotated[_Sizes, _SOME]]], _SOME] = []
     baseline: Text | None = None
     sweep: dict[str, Annotated[list[int | float | Text], _SOME]] = {}
