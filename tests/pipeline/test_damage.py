@@ -11,6 +11,7 @@ from gemmlab.pipeline import steps
 from gemmlab.pipeline.plan import NO_ROOFS
 from gemmlab.records import store
 from gemmlab.report.build import build_report
+from gemmlab.storage import ledger
 
 RELEASED = Path(__file__).parents[1] / "released" / "run"
 
@@ -99,6 +100,12 @@ def test_a_record_is_measured_again(plan, make_plan, host):
         assert not any(path.exists() for path in make_plan(host).records.values()), case
     assert make_plan(host).records == plan.records
 
+    (path,) = plan.records.values()
+    path.write_text(path.read_text().replace('"flops":1', '"flops":2'))
+    assert make_plan(host).damaged == [
+        f"{path} is damaged, or is not gemmlab's: its checksum does not match."
+    ]
+
 
 def test_roofs_are_measured_again_unless_they_are_known_to_fail(plan, make_plan, host):
     roofs = make_plan(host, roofs=True).roofs["cpu"]
@@ -132,9 +139,10 @@ def test_a_full_disk_leaves_the_old_report_whole(tmp_path):
     def contents():
         return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
 
-    for name in ("report.html", "tables/products.md", "figures/products-ladder.csv"):
+    for name in (names := ("report.html", "tables/products.md", "figures/products-ladder.csv")):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("of the last run")
+    ledger.adopt(tmp_path / name for name in names)
     old, limits = contents(), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2**15, limits[1]))  # only the page is larger
     try:

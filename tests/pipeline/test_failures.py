@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+from pathlib import Path
 
 import psutil
 import pytest
@@ -101,7 +102,7 @@ def test_ctrl_c_ends_the_run_without_a_traceback(lab):
     run = finish(running)
     assert run.returncode == 1
     assert run.stdout.endswith("The same command goes on from here.\n")
-    assert "Traceback" not in run.stdout
+    assert "Traceback" not in run.stdout and "Failed" not in run.stdout
     wait_until(lambda: not any(map(is_alive, processes)), timeout=20)
 
 
@@ -133,6 +134,12 @@ def test_mistakes_stop_before_any_job(lab, words, message):
     assert message in run.stdout
     assert "Traceback" not in run.stdout
     assert not (lab.folder / "results").exists()
+
+
+def test_a_project_that_cannot_be_written_is_a_mistake():
+    run = Lab(Path("/sys")).run()  # not even by root
+    assert run.returncode == 2
+    assert run.stdout.startswith("gemmlab: Cannot write to /sys,") and run.stdout.count("\n") == 1
 
 
 def test_snakemakes_own_errors_are_shown(lab):

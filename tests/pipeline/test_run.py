@@ -4,6 +4,7 @@ import html
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -113,3 +114,33 @@ def test_snakemakes_own_report_has_the_figures_with_captions(lab):
     assert "The whole report" in page
     for figure in lab.results.glob("figures/*.svg"):
         assert figure.name in page
+
+
+@pytest.mark.parametrize("name", ["results.csv", "figures/sizes-ladder.svg"])
+def test_an_edited_file_stops_the_run_before_any_job(lab, tmp_path, name):
+    copy = lab.copy_to(tmp_path)
+    copy.write(f"results/here/{name}", "edited by hand")
+    run = copy.run("--config", "seed=8")
+    assert run.returncode == 2 and f"results/here/{name} would be replaced" in run.stdout
+    assert (copy.results / name).read_text() == "edited by hand" and copy.trace() == lab.trace()
+
+
+def test_forcing_measures_again_beside_the_old_records(tmp_path):
+    lab = Lab(tmp_path)
+    lab.configure({"one": {"shapes": [8], "kernels": ["cpu_numpy"]}})
+    assert lab.run("table").returncode == 0
+    old, (path,) = lab.records(), lab.folder.glob("results/here/measurements/*/*")
+    for words in (["-f", str(path.relative_to(lab.folder))], ["--delete-all-output"]):
+        assert lab.run(*words).returncode == 2
+    assert lab.run("table", "-F").returncode == 0
+    assert len(lab.records()) == 2 and old.items() < lab.records().items()
+
+
+@pytest.mark.parametrize("stored", ["second_run", pytest.param("run", marks=pytest.mark.thorough)])
+def test_a_run_in_the_folder_of_an_earlier_release_loses_nothing(tmp_path, stored):
+    lab = Lab(tmp_path)
+    shutil.copytree(old := Path(__file__).parents[1] / "released" / stored, lab.results)
+    lab.configure({"products": {"shapes": [8], "kernels": ["cpu_numpy"]}})
+    assert lab.run("table").returncode == 0 and len(lab.rows()) == 1
+    kept = {path.read_bytes() for path in lab.results.rglob("*.*") if path.is_file()}
+    assert kept >= {path.read_bytes() for path in old.rglob("*.*")}

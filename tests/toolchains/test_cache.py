@@ -7,7 +7,7 @@ import pytest
 
 from gemmlab.catalog import read_kernel
 from gemmlab.model import Precision
-from gemmlab.toolchains import cache
+from gemmlab.storage import cache
 from gemmlab.toolchains.builder import Builder
 
 FLOAT32 = Precision.parse("float32")
@@ -70,6 +70,14 @@ def test_the_entries_that_were_used_longest_ago_make_room(answer, monkeypatch):
     assert sum(entry.stat().st_size for entry in entries()) <= cache.MOST_BYTES
     assert (answer(0), answer.builds()) == (1, 3)
     assert (answer(1), answer.builds()) == (2, 4)
+
+
+def test_a_file_of_the_users_in_its_folder_is_not_evicted(answer, monkeypatch):
+    answer()
+    (notes := cache.folder() / "entries/notes.txt").write_text("the user's")
+    monkeypatch.setattr(cache, "MOST_BYTES", 0)
+    answer(1)
+    assert entries() == [notes]
 
 
 def test_builders_share_it_while_it_is_too_small_for_them(answer, monkeypatch):

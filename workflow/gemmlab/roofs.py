@@ -1,14 +1,14 @@
 """`python -m gemmlab.roofs cpu gpu` prints the roofs of those devices."""
 
 import sys
-import tempfile
 from pathlib import Path
 
 from gemmlab.errors import exit_on_mistake
+from gemmlab.lifetime import scratch_folder
 from gemmlab.measure.host import survey
 from gemmlab.measure.roofs import measure_roofs
 
-with exit_on_mistake(), tempfile.TemporaryDirectory() as scratch:
+with exit_on_mistake(), scratch_folder() as scratch:
     host = survey()
     for device in sys.argv[1:] or ["cpu"]:
         roofs = measure_roofs(device, host, None, "", Path(scratch, f"{device}.log"))

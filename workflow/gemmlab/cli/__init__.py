@@ -10,6 +10,7 @@ import gemmlab
 from gemmlab.allowance import within_memory
 from gemmlab.cli import bench, init, inspect, kernels, run, stored
 from gemmlab.errors import exit_on_mistake
+from gemmlab.lifetime import remove_abandoned_folders
 from gemmlab.startup import collect_garbage_rarely
 
 app = typer.Typer(
@@ -41,6 +42,7 @@ def _options(
     ] = False,
 ) -> None:
     """Verified, reproducible benchmarks of matrix kernels."""
+    remove_abandoned_folders()
 
 
 def main() -> None:

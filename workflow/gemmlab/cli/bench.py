@@ -8,6 +8,7 @@ from gemmlab.cli.json_output import Json, beside_json
 from gemmlab.cli.kernel_words import as_experiment, assignments, checked_as_options, shapes
 from gemmlab.cli.local_config import ConfigFile, local_settings
 from gemmlab.errors import UserError
+from gemmlab.lifetime import exit_on_signals
 
 DEFAULT_SHAPE = "1024"
 DEFAULT_BUDGET = 2.0
@@ -17,6 +18,7 @@ VALUES = "uniform, normal, positive, wide, softmax, markov, decaying, graded, sp
 REPEATS = "It may be repeated."
 
 
+@exit_on_signals()
 def bench(
     kernels: Annotated[
         list[str], typer.Argument(metavar="KERNEL...", help="Names, patterns, files, NAME=FILE or REV:FILE.")
@@ -84,6 +86,7 @@ def bench(
     from gemmlab.records.table import COLUMNS, passed, write_csv
     from gemmlab.report.terminal import print_rows
     from gemmlab.report.wording import labelled
+    from gemmlab.storage import ledger
     from gemmlab.study.bench import FROM_THE_CONFIG, run_bench
     from gemmlab.study.config.model import catalog_of
 
@@ -115,6 +118,7 @@ def bench(
     if save and (other_parts or len(first_part.problems(first_part.shapes)) > 1):
         raise UserError("--save writes one matrix, so give one --shape, --dtype, --transpose and --values.")
     _check_outputs([save, csv], [*(files or ()), *(kernel.path for kernel in first_part.kernels)])
+    ledger.check(filter(None, [csv, save]))
     try:
         with Progress() as progress:
             table, result = run_bench(config, progress.show, bool(save), at_least)
@@ -123,10 +127,13 @@ def bench(
         raise UserError(re.sub(setting, r"`--read \1=\2`", str(error))) from None
     with beside_json(table[COLUMNS] if json else None):
         print_rows(table, baseline=first_part.kernels[0].name)
+        ledger.check(filter(None, [csv, save]))  # again, as the measuring may have taken hours
         if csv:
             write_csv(table[COLUMNS], csv)
+            ledger.enter_single(csv)
         if save and result is not None:
             write_matrix(save, result)
+            ledger.enter_single(save)
             first = table[(table.status == "ok") & table.trial.isna()].iloc[0]
             print(f"Wrote the C of {labelled(first.kernel, first.precision)} to {save}.")
         elif save:

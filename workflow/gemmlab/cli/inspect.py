@@ -1,7 +1,7 @@
 import os
 import re
+import shutil
 import sys
-import tempfile
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +11,7 @@ import typer
 from gemmlab.cli.kernel_words import as_experiment, assignments, checked_as_options, shapes
 from gemmlab.cli.local_config import ConfigFile, local_settings
 from gemmlab.errors import BuildError, Skip, UserError
+from gemmlab.lifetime import exit_on_signals, scratch_folder
 
 if TYPE_CHECKING:
     from gemmlab.toolchains.base import Build
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 BLOCKS = (128, 256, 512, 1024)  # threads, for a function that gemmlab does not launch itself
 
 
+@exit_on_signals()
 def inspect(
     kernel: Annotated[str, typer.Argument(help="A name or a file.")],
     arch: Annotated[str | None, typer.Option(help="Such as sm_90.  [default: this GPU's]")] = None,
@@ -67,12 +69,14 @@ def inspect(
     params = found.header.params | {name: values[0] for name, values in experiment.sweep.items()}
     found, variables = found.built_with(found.setup(params))
 
-    with tempfile.TemporaryDirectory(prefix="gemmlab-") as scratch, mock.patch.dict(os.environ, variables):
-        inspector = Inspector(found, catalog.kernels[found.header.operation], precision, Path(scratch))
+    with scratch_folder() as scratch, mock.patch.dict(os.environ, variables):
+        inspector = Inspector(found, catalog.kernels[found.header.operation], precision, scratch)
         if found.device == "gpu":
             inspector.gpu_architecture, multiprocessors = _gpu(arch)
             inspector.multiprocessors = multiprocessors or inspector.multiprocessors
-        inspector.listings = output and _made(output)
+        if output:
+            inspector.listings = scratch / "listings"
+            inspector.listings.mkdir()
         try:
             with redirect_stdout(sys.stderr):
                 builds = inspector.inspect(problem, params)
@@ -84,12 +88,13 @@ def inspect(
             )
             print(f"{found.name}: {cause}", file=sys.stderr)
             raise typer.Exit(1) from None
+        files = _copied(scratch / "listings", output) if output else []
     for unit, build in builds:
         _print(unit, build)
     if not builds:
         print(f"{found.name} has gemmlab compile nothing.")
     elif output:
-        _print_listings(output)
+        _print_listings(output, files)
 
 
 def _gpu(arch: str | None) -> tuple[str, int | None]:
@@ -104,12 +109,15 @@ def _gpu(arch: str | None) -> tuple[str, int | None]:
     return gpu.compute_capability, gpu.multiprocessors
 
 
-def _made(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(f"Cannot write to {folder}: {error.strerror}.") from None
-    return folder
+def _copied(listings: Path, folder: Path) -> list[Path]:
+    from gemmlab.storage import ledger
+
+    targets = {folder / path.name: path for path in sorted(listings.iterdir())}
+    ledger.check(targets)
+    with ledger.replacing() as scratch_for:
+        for target, path in targets.items():
+            shutil.copyfile(path, scratch_for(target))
+    return list(targets)
 
 
 def _print(unit: "Unit", build: "Build") -> None:
@@ -138,10 +146,7 @@ def _print(unit: "Unit", build: "Build") -> None:
         print("  vectorised loops:", *loops, sep="\n    ") if loops else print("  no loop was vectorised")
 
 
-def _print_listings(folder: Path) -> None:
-    from gemmlab.study.inspection import LISTINGS
-
-    files = sorted(path for path in folder.iterdir() if path.suffix in (*LISTINGS, ".sass"))
+def _print_listings(folder: Path, files: list[Path]) -> None:
     print(f"In {folder}: {', '.join(path.name for path in files)}")
     if any(path.suffix == ".cubin" and path.with_suffix(".sass") not in files for path in files):
         print(

@@ -9,6 +9,7 @@ import typer
 
 from gemmlab.allowance import unbind
 from gemmlab.cli.local_config import LOCAL, local_files
+from gemmlab.errors import UserError
 
 _CHOOSE_THE_CORES = ("-c", "--cores", "-j", "--jobs", "-e", "--executor", "--profile", "--workflow-profile")
 
@@ -40,10 +41,22 @@ def run(
     options = {"preset": preset, "retry": "true" if retry else None, "strict": "true" if strict else None}
     if settings := [f"{key}={value}" for key, value in options.items() if value] + given.config:
         words += ["--config", *settings]
+    if not any(word.startswith(("-d", "--directory")) for word in words):
+        _check_folder()
     _replace_unwritable_home()
     unbind()
     sys.argv[1:] = [*words, "--snakefile", str(ROOT / "Snakefile")]
     runpy.run_module("snakemake", run_name="__main__", alter_sys=True)
+
+
+def _check_folder() -> None:
+    from gemmlab.storage import can_write
+
+    if not can_write(str(Path(".snakemake").absolute())):
+        raise UserError(
+            f"Cannot write to {Path.cwd()}, where a run keeps .snakemake/. Run it in a copy of the project. "
+            "`bench`, `compare` and `report -o` need no such right."
+        )
 
 
 def _replace_unwritable_home() -> None:

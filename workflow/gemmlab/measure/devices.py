@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import msgspec
@@ -11,6 +10,7 @@ import msgspec
 from gemmlab.allowance import usable_cpus
 from gemmlab.catalog import Header, Kernel
 from gemmlab.errors import BuildError, Unavailable
+from gemmlab.lifetime import scratch_folder
 from gemmlab.measure.environment import child_environment, python_running
 from gemmlab.model import ComputeDevice, Precision
 from gemmlab.runtimes import PORTABLE
@@ -22,7 +22,7 @@ TIMEOUT = 300  # seconds; for SYCL, the first time takes a build
 def list_devices(runtime: str) -> list[ComputeDevice]:
     """Raises Unavailable."""
     failure = f"listing the {PORTABLE[runtime].title} devices"
-    with tempfile.TemporaryDirectory(prefix="gemmlab-") as scratch:
+    with scratch_folder() as scratch:
         answer = Path(scratch, "answer")
         try:
             done = subprocess.run(

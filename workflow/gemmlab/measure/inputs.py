@@ -17,8 +17,8 @@ from gemmlab.errors import UserError
 from gemmlab.measure.pair import Pair
 from gemmlab.model import FULL, Array, Declared, Format, Problem
 from gemmlab.operations import families, values
-from gemmlab.seal import is_intact, seal_folder
 from gemmlab.storage import write_array, write_bytes
+from gemmlab.storage.seal import is_intact, seal_folder
 
 QUICK_FLOPS, QUICK_BYTES = 2**31, 2**24
 

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from gemmlab.paths import PACKAGE, ROOT, is_installed
+from gemmlab.storage.cache import folder as cache_folder
 from gemmlab.toolchains import cache
 
 NOTES = "dependencies"  # the file's name in the worker's scratch folder
@@ -43,7 +44,7 @@ class Recorder:
         self._file = os.open(scratch / NOTES, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         caches = (*map(os.path.expanduser, _CACHES), *filter(None, map(os.environ.get, _CACHE_VARIABLES)))
         caches += (f"{os.environ.get('XDG_CACHE_HOME', '')}/pocl",)
-        self._ignored = ["/proc", "/sys", "/dev", str(scratch), str(cache.folder()), *caches]
+        self._ignored = ["/proc", "/sys", "/dev", str(scratch), str(cache_folder()), *caches]
         self._seen = set(_mapped_libraries())
         self._is_on = False
         sys.addaudithook(self._audit)

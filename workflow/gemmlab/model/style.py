@@ -6,6 +6,19 @@ from msgspec import Meta, Struct
 
 WIDTHS = {"single": 3.3, "double": 7.0}
 
+FigureKind = Literal[
+    "ladder",
+    "throughput",
+    "speedup",
+    "roofline",
+    "error",
+    "sweep",
+    "heatmap",
+    "scaling",
+    "search",
+    "models",
+    "kinds",
+]
 Text = Annotated[str, Meta(min_length=1)]
 _Width = Annotated[float, Meta(ge=2, le=20)] | Annotated[str, Meta(pattern="^(single|double)$")]
 

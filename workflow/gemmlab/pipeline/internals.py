@@ -1,5 +1,6 @@
 """All that gemmlab uses of Snakemake beyond its documentation. The tests fail if any of it goes."""
 
+import functools
 import io
 import sys
 from contextlib import redirect_stderr
@@ -28,14 +29,29 @@ def invocation(workflow: Any) -> Invocation:
     )
 
 
-def submits_jobs(workflow: Any) -> bool:
-    """The workflow learns of its executor only after the Snakefile is read, and in a dry run never."""
+@functools.cache
+def _options() -> Any:
+    """With those of the profiles. The workflow learns some only after the Snakefile is read."""
     from snakemake.cli import parse_args
 
-    if workflow.resource_settings.nodes is None:  # a cluster needs --jobs
-        return False
     with redirect_stderr(io.StringIO()):  # it names the profiles again
-        return parse_args(sys.argv[1:])[1].executor not in (None, "local", "dryrun", "touch")
+        return parse_args(sys.argv[1:])[1]
+
+
+def forced() -> set[str]:
+    """The rules and files that are to be made although they are there. With --forceall, the rules that measure."""
+    options = _options()
+    named = {*(options.forcerun or ()), *(options.targets if options.force or options.forceall else ())}
+    return set(map(str, named)) | ({"measure", "roofs"} if options.forceall else set())
+
+
+def deletes_all_output() -> bool:
+    return bool(_options().delete_all_output)
+
+
+def submits_jobs(workflow: Any) -> bool:
+    has_jobs = workflow.resource_settings.nodes is not None  # a cluster needs --jobs
+    return has_jobs and _options().executor not in (None, "local", "dryrun", "touch")
 
 
 def options_that_overlap_jobs(workflow: Any) -> list[str]:

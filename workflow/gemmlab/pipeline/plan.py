@@ -5,7 +5,7 @@ date is known without Snakemake's own bookkeeping, and a new measurement never o
 """
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 
@@ -18,8 +18,8 @@ from gemmlab.measure.roofs import roofs_fingerprint
 from gemmlab.paths import code_hash
 from gemmlab.records import store
 from gemmlab.records.format import Manifest, Record, Roofs
-from gemmlab.seal import discard_if_broken
 from gemmlab.storage import digest, file_stem
+from gemmlab.storage.seal import discard_if_broken
 from gemmlab.study.commit import current_commit
 from gemmlab.study.config.model import Config
 from gemmlab.study.plan import describe_experiments, kind_of_node, plan_jobs
@@ -28,9 +28,9 @@ NO_ROOFS = b"null\n"  # the file of roofs that could not be measured
 
 
 class Plan:
-    def __init__(self, config: Config, host: Host | None, command: str) -> None:
-        """`host` is None on a cluster."""
-        self.config, self.host = config, host
+    def __init__(self, config: Config, host: Host | None, command: str, forced: Collection[str] = ()) -> None:
+        """`host` is None on a cluster. The `forced` rules make new files, whatever stands."""
+        self.config, self.host, self._forced = config, host, forced
         name = config.settings.machine or (host.slug if host else "")
         if name == "inputs":
             raise UserError("machine: 'inputs' is the folder of the matrix files. Choose another name.")
@@ -44,6 +44,7 @@ class Plan:
             case.inputs.folder.name: case.inputs for job in self.jobs.values() for case in job.cases
         }
         present = Present(host)
+        self.damaged: list[str] = []  # what is wrong with each stored file that is measured again for it
         self.records: dict[str, Path] = {}
         for key, job in self.jobs.items():
             stem = f"{self.folder}/measurements/{key}.{job.fingerprint}"
@@ -72,7 +73,7 @@ class Plan:
         # results.csv and report.html keep their names, so the seal of each carries its fingerprint.
         self.fingerprint = digest(self.manifest, code_hash("records"))
         style = Path(config.figures.style).read_bytes() if config.figures.style else None
-        report = digest(self.fingerprint, style, code_hash("report", "model/style.py"))
+        report = digest(self.fingerprint, config.figures, style, code_hash("report", "model/style.py"))
         self.table_stamp = self.folder / ".stamps" / f"table.{self.fingerprint}"
         self.report_stamp = self.folder / ".stamps" / f"report.{report}"
         self.verdict_stamp = self.folder / ".stamps" / f"verdict.{report}"
@@ -102,13 +103,16 @@ class Plan:
     def _stands(self, key: str, present: Present, path: Path) -> bool | None:
         """Whether a record stands for the job. None if it is of other files, so that an earlier one may."""
         job = self.jobs[key]
+        if "measure" in self._forced:
+            return False
         try:
             record = store.load(path, Record)
             for first in self.searched_in(key):
                 winners = [case.variant for case in job.after(store.load(first, Record)).cases]
                 if winners != list(map(record.variant, record.measurements)):
                     return None
-        except UserError:
+        except UserError as error:
+            self.damaged.append(str(error))
             return False
         if not present.agrees_with(record.dependencies, job.siblings):
             return None
@@ -127,9 +131,13 @@ class Plan:
         return _attempt(f"{self.folder}/roofs/{device}.{fingerprint}", self._roofs_stand)
 
     def _roofs_stand(self, path: Path) -> bool:
+        if "roofs" in self._forced:
+            return False
         try:
             store.load(path, Roofs)
-        except UserError:
+        except UserError as error:
+            if has_roofs(path):
+                self.damaged.append(str(error))
             return not has_roofs(path) and not self.config.settings.retry
         return True
 

@@ -29,6 +29,8 @@ _DISK_FULL = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.E
 
 
 class Progress:
+    is_interrupted = False  # by Ctrl-C, which is no job's failure
+
     def __init__(self, plan: Plan, invocation: Invocation) -> None:
         self._plan = plan
         self._executing = False  # and not listing, drawing the graph or making Snakemake's report
@@ -81,7 +83,11 @@ class Progress:
 
     def _fail(self, error: Any) -> None:
         # Snakemake repeats each error at the end. A failed verdict is for the summary to explain.
-        if (job := self._jobs.pop(error.jobid, None)) and job.rule_name != "verdict":
+        if (
+            (job := self._jobs.pop(error.jobid, None))
+            and job.rule_name != "verdict"
+            and not self.is_interrupted
+        ):
             logs = [f"Log: {log}" for log in error.log if Path(log).is_file() and Path(log).stat().st_size]
             lines = [f"Failed: {self._title(job)}.", error.rule_msg, *logs]
             print(*filter(None, lines), sep="\n  ", file=sys.stderr)

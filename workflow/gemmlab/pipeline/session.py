@@ -17,6 +17,7 @@ from snakemake.shell import shell
 from gemmlab.allowance import unbind
 from gemmlab.errors import UserError, exit_on_mistake
 from gemmlab.pipeline import cluster, internals
+from gemmlab.pipeline.outputs import check_outputs
 from gemmlab.pipeline.plan import Plan
 from gemmlab.pipeline.progress import Progress
 from gemmlab.pipeline.steps import MAIN_PROCESS
@@ -37,8 +38,14 @@ def open_plan(workflow: Any) -> Plan:
             # It must not see a config that was edited while it waited.
             plan: Plan = pickle.loads(Path(os.environ[_PLAN]).read_bytes())
             return plan
-        plan = _make_plan(invocation.configfiles, invocation.overrides, internals.submits_jobs(workflow))
+        forced = internals.forced()
+        _spare_records(forced)
+        plan = _make_plan(
+            invocation.configfiles, invocation.overrides, internals.submits_jobs(workflow), forced
+        )
     if invocation.is_main:
+        for damage in dict.fromkeys(plan.damaged):
+            print(damage, "It is measured again.", file=sys.stderr)
         # Snakemake's own hooks miss a run with nothing to do.
         atexit.register(_sum_up, plan, Progress(plan, invocation))
     return plan
@@ -56,13 +63,14 @@ def start(plan: Plan, workflow: Any) -> None:
             internals.stop_rate_limiter(workflow)
             _end_jobs_with_us()
         _lock(plan.folder)
+        check_outputs(plan.folder, plan.config)
         if not plan.host:
             path = plan.table_stamp.with_name(f"plan.{plan.fingerprint}")
             write_bytes(path, pickle.dumps(plan))
             os.environ[_PLAN] = str(path)
 
 
-def _make_plan(files: list[Path], overrides: dict[str, Any], on_cluster: bool) -> Plan:
+def _make_plan(files: list[Path], overrides: dict[str, Any], on_cluster: bool, forced: set[str]) -> Plan:
     config = resolve(layered(files, overrides))
     if on_cluster and (not config.settings.machine or "auto" in config.settings.devices):
         raise UserError(
@@ -80,7 +88,18 @@ def _make_plan(files: list[Path], overrides: dict[str, Any], on_cluster: bool) -
         words += ["--configfile", *map(os.path.relpath, files)]
     if overrides:
         words += ["--config", *(f"{key}={value}" for key, value in overrides.items())]
-    return Plan(config, None if on_cluster else survey_for(config), shlex.join(words))
+    return Plan(config, None if on_cluster else survey_for(config), shlex.join(words), forced)
+
+
+def _spare_records(forced: set[str]) -> None:
+    """Snakemake would delete them."""
+    if internals.deletes_all_output():
+        raise UserError("--delete-all-output would delete the records. To start afresh, use --forceall.")
+    for path in map(Path, forced):
+        if path.is_file() and {"measurements", "roofs"} & set(path.parts):
+            raise UserError(
+                f"{path} would be replaced. To measure again beside it, use `--forcerun measure`."
+            )
 
 
 def _shield_python() -> None:
@@ -96,6 +115,7 @@ def _shield_python() -> None:
 
 def _end_jobs_with_us() -> None:
     def interrupt(*_: object) -> None:
+        Progress.is_interrupted = True
         for child in psutil.Process().children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 child.kill()

@@ -15,9 +15,9 @@ from gemmlab.measure.job import Job, run_jobs
 from gemmlab.model.style import Style
 from gemmlab.records import store
 from gemmlab.records.format import Manifest, Record
-from gemmlab.seal import seal
 from gemmlab.startup import collect_garbage_rarely, import_seaborn_without_scipy
-from gemmlab.storage import write_bytes
+from gemmlab.storage import ledger, write_bytes
+from gemmlab.storage.seal import seal
 
 MAIN_PROCESS = "GEMMLAB_MAIN_PROCESS"
 
@@ -80,7 +80,7 @@ def make_table(
     manifest: Manifest, folder: Path, skipped: Mapping[Path, Job], host: Host | None, stamp: Path
 ) -> None:
     from gemmlab.pipeline.plan import has_roofs
-    from gemmlab.records.table import COLUMNS, passed, results_table, write_csv
+    from gemmlab.records.table import COLUMNS, as_csv, passed, results_table
 
     _unstamp(stamp.parent, "*")
     host = host or _as_measured([folder / name for name in manifest.records if folder / name not in skipped])
@@ -88,9 +88,10 @@ def make_table(
         store.save(path, run_jobs([job], host, lambda job: Path(os.devnull))[0])
     manifest.roofs = [name for name in manifest.roofs if has_roofs(folder / name)]
     table = results_table(store.assemble_run(folder, manifest))
-    write_csv(table[COLUMNS], folder / "results.csv")
-    store.save(folder / store.MANIFEST, manifest)
     files = [folder / "results.csv", folder / store.MANIFEST]
+    with ledger.replacing() as scratch_for:
+        scratch_for(files[0]).write_bytes(as_csv(table[COLUMNS]))
+        scratch_for(files[1]).write_bytes(store.encode(manifest))
     if passed(table):
         files.append(stamp.with_stem("passed"))
         write_bytes(files[-1], b"")

@@ -1,9 +1,7 @@
 """Write a report's folder: figures, tables and the page."""
 
-import hashlib
 import itertools
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 from gemmlab.model.style import Style
@@ -13,10 +11,7 @@ from gemmlab.report.experiment import collect, name_machines
 from gemmlab.report.figures.theme import themed
 from gemmlab.report.page import Section, render_page
 from gemmlab.report.pictures import render_all
-from gemmlab.storage import atomic, write_bytes
-
-# In each of our folders: the files that the last build wrote there. Any other is the user's.
-_LEDGER = ".written"
+from gemmlab.storage import ledger
 
 
 def build_report(runs: Sequence[Run], folder: Path, style: Style) -> Path:
@@ -31,15 +26,17 @@ def write_report(runs: Sequence[Run], folder: Path, style: Style) -> list[Path]:
     An earlier report stays as it is until every file of this one has been written.
     """
     files: list[Path] = []
-    with ExitStack() as replacements:
+    ledger.check([folder / "report.html"])
+    with ledger.replacing() as replacement:
 
         def scratch_for(name: str) -> Path:
             files.append(folder / name)
-            return replacements.enter_context(atomic(folder / name))
+            return replacement(folder / name)
 
         _write_files(runs, style, scratch_for)
     for name in ("figures", "tables"):
-        _remove_stale(folder / name, [path for path in files if path.parent == folder / name])
+        (folder / name).mkdir(exist_ok=True)
+        ledger.remove_stale(folder / name, files)
     return files
 
 
@@ -68,18 +65,3 @@ def _write_files(runs: Sequence[Run], style: Style, scratch_for: Callable[[str],
                 write(f"figures/{picture.name}.{suffix}", picture.files[suffix])
             sections.append(Section(experiment, files, pictures, observations))
     write("report.html", render_page(machines, sections, style).encode())
-
-
-def _remove_stale(folder: Path, current: list[Path]) -> None:
-    """Remove what an earlier build wrote and this one did not, unless someone has changed it since."""
-
-    def entry(path: Path) -> bytes:
-        return f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {path.name}\n".encode()
-
-    ledger = folder / _LEDGER
-    if ledger.exists():
-        earlier = ledger.read_bytes()
-        for path in set(folder.iterdir()) - set(current):
-            if bytes(path.relative_to(folder)) in earlier and path.is_file() and entry(path) in earlier:
-                path.unlink()
-    write_bytes(ledger, b"".join(map(entry, current)))

@@ -1,10 +1,8 @@
 """One experiment measured in this process, with its kernels taking turns."""
 
-import shutil
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gemmlab.catalog import Kernel
+from gemmlab.lifetime import scratch_folder
 from gemmlab.measure.case import Case
 from gemmlab.measure.job import run_jobs, turns
 from gemmlab.model import Array, Variant
@@ -39,14 +38,12 @@ def run_bench(
     if at_least is not None:
         check_gate(at_least, config.experiments[0].kernels)
     host = survey_for(config)
-    with tempfile.TemporaryDirectory(prefix="gemmlab-") as scratch, _log_folder() as logs:
+    with scratch_folder() as scratch, _log_folder() as logs:
 
         def result_file(variant: Variant) -> Path:
             return Path(scratch, f"{digest(variant)}.npy")
 
-        config = replace(
-            config, results=Path(scratch), experiments=list(map(_against_first, config.experiments))
-        )
+        config = replace(config, results=scratch, experiments=list(map(_against_first, config.experiments)))
         jobs = [
             replace(job, siblings=config.catalog.siblings_of(job.kernel), paired=at_least is not None)
             for job in plan_jobs(config, host)
@@ -91,17 +88,17 @@ def run_bench(
         ) else None
 
 
-@contextmanager
-def _log_folder() -> Iterator[Path]:
+def _log_folder() -> AbstractContextManager[Path]:
     """It stays if a kernel, a compiler or a profiler had something to say."""
-    folder = Path(tempfile.mkdtemp(prefix="gemmlab-logs-"))
-    try:
-        yield folder
-    finally:
+
+    def stays(folder: Path) -> bool:
+        if isinstance(sys.exception(), SystemExit):  # a signal has ended it, and nobody waits for the logs
+            return False
         if written := [str(log) for log in sorted(folder.glob("*.log")) if log.stat().st_size]:
             print(f"Output of the kernels and compilers: {', '.join(written)}", file=sys.stderr)
-        if not any(file.stat().st_size for file in folder.iterdir()):
-            shutil.rmtree(folder)
+        return any(file.stat().st_size for file in folder.iterdir())
+
+    return scratch_folder("logs", stays)
 
 
 def _against_first(experiment: Experiment) -> Experiment:

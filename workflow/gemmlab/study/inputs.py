@@ -1,7 +1,5 @@
 """An experiment's inputs, with the user's matrix files converted once."""
 
-import functools
-import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +9,9 @@ from gemmlab.matrices import read_matrix
 from gemmlab.measure.inputs import Inputs
 from gemmlab.model import Problem
 from gemmlab.paths import code_hash
-from gemmlab.seal import is_intact, seal
 from gemmlab.storage import digest, write_array, write_bytes
+from gemmlab.storage.cache import content_hash
+from gemmlab.storage.seal import is_intact, seal
 from gemmlab.study.config.model import Experiment, MatrixFile
 
 
@@ -37,7 +36,7 @@ def inputs_of(experiment: Experiment, seed: int, folder: Path) -> list[Inputs]:
 def _converted(file: MatrixFile, dtype: str, folder: Path) -> Path:
     try:
         status = file.path.stat()
-        content = _content_hash(file.path.absolute(), status.st_size, status.st_mtime_ns)
+        content = content_hash(file.path)
     except OSError as error:
         raise UserError(f"{file.path}: {error.strerror} (paths start at {Path.cwd()}).") from None
     path = folder / f"{digest(content, file.path.suffixes, dtype, file.options, code_hash('matrices'))}.npy"
@@ -49,9 +48,3 @@ def _converted(file: MatrixFile, dtype: str, folder: Path) -> Path:
         write_array(path, matrix.values)
         seal(path.with_suffix(".json"), [path, path.with_suffix(".txt")])
     return path
-
-
-@functools.cache
-def _content_hash(path: Path, *_state: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

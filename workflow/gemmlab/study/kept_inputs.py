@@ -5,14 +5,15 @@ They are made in the scratch folder and moved afterwards, so a cache that is ful
 
 import fcntl
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from gemmlab.measure.inputs import Inputs
-from gemmlab.seal import is_intact
-from gemmlab.toolchains import cache
+from gemmlab.storage import cache
+from gemmlab.storage.seal import is_intact, sealed
 
 MOST_BYTES = 2**32  # two float32 products at 8192
 
@@ -33,21 +34,32 @@ def kept(every: Iterable[Inputs]) -> Iterator[None]:
     for inputs in worth_it:
         if inputs.seal.exists() and not inputs.folder.is_symlink():
             with suppress(OSError):
-                _keep(inputs.folder)
+                _keep(inputs.seal)
 
 
-def _keep(folder: Path) -> None:
-    """A copy that is cut short has no intact seal, so it is never used, and goes like any other entry."""
-    if (room := MOST_BYTES - _size(folder)) < 0:
+def _keep(seal: Path) -> None:
+    """The seal moves first, so a copy that is cut short is known to be ours, is never used, and goes in its turn."""
+    if (room := MOST_BYTES - cache.size_of(seal.parent)) < 0:
         return
     _store().mkdir(parents=True, exist_ok=True)
     with _locked(_store(), fcntl.LOCK_EX):
-        for entry in sorted(_store().iterdir(), key=os.path.getmtime, reverse=True):
-            if entry.name == folder.name or (room := room - _size(entry)) < 0:
-                with _locked(entry, fcntl.LOCK_EX):
-                    shutil.rmtree(entry)
+        ours, new = (
+            [each for each in _store().iterdir() if _is_ours(each / seal.name)],
+            _store() / seal.parent.name,
+        )
+        for entry in {*cache.surplus(ours, room), *({new} & set(ours))}:
+            with _locked(entry, fcntl.LOCK_EX):
+                shutil.rmtree(entry)
         if shutil.disk_usage(_store()).free > 2 * MOST_BYTES:  # it must not be what fills a disk
-            shutil.move(folder, _store())
+            new.mkdir()
+            for name in (seal.name, *sealed(seal)):
+                shutil.move(seal.with_name(name), new)
+
+
+def _is_ours(seal: Path) -> bool:
+    """Whether its folder is named as inputs are, and holds nothing but what it lists."""
+    names = sealed(seal) if re.fullmatch(r".+-[0-9a-f]{10}", seal.parent.name) else {}
+    return bool(names) and {file.name for file in seal.parent.iterdir()} <= {seal.name, *names}
 
 
 @contextmanager
@@ -59,10 +71,6 @@ def _locked(folder: Path, kind: int) -> Iterator[None]:
         yield
     finally:
         os.close(file)
-
-
-def _size(folder: Path) -> int:
-    return sum(file.stat().st_size for file in folder.iterdir())
 
 
 def _store() -> Path:

@@ -2,14 +2,14 @@
 
 import os
 import re
-import shutil
 import subprocess
-import tempfile
 import weakref
+from contextlib import ExitStack
 from pathlib import Path
 
 from gemmlab.catalog import Catalog, Kernel
 from gemmlab.errors import UserError, located, suggest
+from gemmlab.lifetime import scratch_folder
 
 # A colon between braces belongs to the revision, as in main@{12:00}. No revision means git's index.
 REVISION_AND_FILE = re.compile(r"((?:[^:{]|\{[^}]*\})*):(.+)")
@@ -22,9 +22,8 @@ def add_revision(catalog: Catalog, revision: str, file: str, name: str | None) -
     """The copy lasts as long as the catalog."""
     with located(f"{revision}:{file}"):
         top = Path(_git(Path.cwd(), "rev-parse", "--show-toplevel").removesuffix("\n"))
-        scratch = Path(tempfile.mkdtemp(prefix="gemmlab-revision-"))
-        weakref.finalize(catalog, shutil.rmtree, scratch, ignore_errors=True)
-        copy = scratch / "tree"
+        weakref.finalize(catalog, (folders := ExitStack()).close)
+        copy = folders.enter_context(scratch_folder("revision")) / "tree"
         _check_out(top, revision and _tree(top, revision), copy)
         path = _find(file, top, copy)
         return catalog.add_older(path, name or f"{path.stem}@{revision or 'index'}", top, copy)
@@ -42,7 +41,7 @@ def _tree(top: Path, revision: str) -> str:
 def _check_out(repository: Path, tree: str, copy: Path, **variables: str | None) -> None:
     """Through an index of our own, which leaves the repository as it is."""
     copy.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="gemmlab-") as scratch:
+    with scratch_folder() as scratch:
         if tree:
             variables["GIT_INDEX_FILE"] = f"{scratch}/index"
             _git(repository, *_PLAIN_INDEX, "read-tree", tree, **variables)

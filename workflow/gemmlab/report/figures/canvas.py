@@ -17,6 +17,7 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
+from gemmlab.model.style import FigureKind
 from gemmlab.report.experiment import Experiment
 from gemmlab.report.figures.lettering import font, rewrap, separate_names, thin_labels, width, wrap
 from gemmlab.report.figures.looks import Look
@@ -129,7 +130,9 @@ class Canvas:
             thin_labels(ax.xaxis)
             thin_labels(ax.yaxis)
 
-    def drawing(self, kind: str, rows: pd.DataFrame, values: Sequence[str], *caption: object) -> Drawing:
+    def drawing(
+        self, kind: FigureKind, rows: pd.DataFrame, values: Sequence[str], *caption: object
+    ) -> Drawing:
         """The finished figure, with the `values` that it shows of `rows`."""
         rate = "gflops" if self.experiment.operation.rated_by == "flops" else "gbytes_per_s"
         in_giga = rows.assign(**{each: rows[each] * self.experiment.divisor for each in RATES})
