@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-# Later releases add theirs at the end.
 COLUMNS = (
     "machine,experiment,operation,kernel,device,scope,dtype,m,n,k,params,status,detail,checksum,input_checksum,"
     "error,rounds,samples,seconds,seconds_low,seconds_high,gflops,gbytes_per_s,speedup,interval,warning,threads"
@@ -43,7 +42,7 @@ def results(project):
 
     def read(name):
         lines = (project / name).read_text().splitlines()
-        assert f"{lines[0]},".startswith(f"{COLUMNS},")
+        assert set(COLUMNS.split(",")) <= set(lines[0].split(","))
         return list(csv.DictReader(lines))
 
     return read

@@ -10,10 +10,9 @@ QUICK = "--budget 0.001 --threads 1"
 
 
 def test_kernels_keep_their_verdicts(gemmlab, results):
-    """Those that are ok check their macros, names and gemmlab.kernel themselves: see project/mine."""
+    """Those that are ok check their macros and gemmlab.kernel themselves: see project/mine."""
     verdicts = {
         "macros": "ok",
-        "own_names": "ok",
         "composed": "ok",
         "declines": "skipped",
         "eights": "skipped",
@@ -24,8 +23,7 @@ def test_kernels_keep_their_verdicts(gemmlab, results):
     rows = {row["kernel"]: row for row in results("rows.csv")}
     assert {name: row["status"] for name, row in rows.items()} == verdicts, done.stdout
     assert "not on this machine" in rows["declines"]["detail"]
-    assert rows["own_names"]["params"] == "TRANSPOSE_B=7 ldb=5 threads=3"
-    assert (rows["own_names"]["threads"], rows["macros"]["speedup"]) == ("1", "1")
+    assert (rows["macros"]["threads"], rows["macros"]["speedup"]) == ("1", "1")
     for name, row in rows.items():
         assert name in done.stdout
         if row["status"] == "ok":

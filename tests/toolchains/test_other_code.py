@@ -112,6 +112,31 @@ def test_a_file_with_a_call_may_also_use_t_and_its_params(write, rows):
     assert [row.status for row in rows(kernel, sweep={"SCALE": [1, 2]})] == ["ok", "wrong"]
 
 
+@pytest.mark.parametrize(
+    ("body", "call"),
+    [
+        (
+            "template <class T> T same(T x) { return x; }\nT first(const T* x) { return same(x[TILE - 4]); }",
+            "TILE",
+        ),
+        ("// The best TILE, so far.\n#if TILE != 4\n#error no macro\n#endif", "TILE"),
+        ('#include "template.hpp"', "tiled<TILE>()"),
+        ("int tiled(int TILE) { return TILE; }\nusing T = char;", "tiled(TILE)"),
+        ("template <bool TRANSPOSE_A> int tiled() { return 0; }", "tiled<TRANSPOSE_A>()"),
+    ],
+    ids=["T", "a macro", "in an included template", "a parameter", "a layout"],
+)
+def test_a_name_in_a_call_is_defined_for_the_file_unless_it_is_its_own(write, tmp_path, body, call):
+    (tmp_path / "template.hpp").write_text("template <int TILE> int tiled() { return TILE; }")
+    assert built(write("theirs.cpp", body, f'call = "(void){call}"', "params = {TILE = 4}")).binary
+
+
+def test_every_kernel_has_the_same_names(write):
+    body = '_Static_assert(sizeof(TC) == 4 && !TRANSPOSE_A && !TRANSPOSE_B, "");\n'
+    body += "void matmul(int64_t m, int64_t n, int64_t k, const T* a, const T* b, TC* c) {}"
+    assert built(write("mine.c", body)).binary
+
+
 def test_a_source_that_overrides_its_param_is_refused(write, rows):
     kernel = write(
         "mine.c", f"#define ROWS 4\n{GEMM}", CALL.replace(", 0,", ", 0 * ROWS,"), "params = {ROWS = 4}"
@@ -204,7 +229,10 @@ def test_the_recorded_flags_are_those_that_applied(write, rows, monkeypatch, cc,
             ["block = [1, 1]", 'shared_bytes = "4 * TILE"'],
             "`shared_bytes` cannot be worked out: 'TILE'",
         ),
-        ("k.c", [CALL, "params = {lda = 1}"], "'lda' cannot be the name of a param"),
+        *(
+            ("k.c", [f"params = {{{name} = 1}}"], f"'{name}' cannot be the name of a param")
+            for name in ("lda", "TC", "TRANSPOSE_B", "threads", "compiler", "flags")
+        ),
     ],
 )
 def test_keys_that_do_not_fit_the_file(write, name, header, says):

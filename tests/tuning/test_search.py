@@ -9,7 +9,6 @@ import yaml
 
 from gemmlab.catalog import Catalog
 from gemmlab.errors import UserError
-from gemmlab.model import AXES
 from gemmlab.study import space
 from gemmlab.study.config.model import resolve
 from gemmlab.study.config.schema import validate
@@ -104,16 +103,10 @@ def test_a_headers_condition_also_rules_out_conformance_shapes(planned):
     assert not kernel.unfit(problem("matmul", (3, 3, 4)), {"A": 2})
 
 
-def test_a_kernels_own_param_wins_over_an_axis(planned, capsys):
-    jobs = planned("sweep: {threads: [64, 128]}", kernels="gpu_warptiled, cpu_naive")
+def test_a_param_in_capitals_hides_no_axis(planned):
+    jobs = planned("sweep: {threads: [1, 2], THREADS: [64, 128]}", kernels="gpu_warptiled, cpu_naive")
     assert [case.variant.point for case in jobs["gpu_warptiled"].cases] == [{"THREADS": 64}, {"THREADS": 128}]
-    assert points(jobs["cpu_naive"]) == [()]
-    assert "`threads` is taken as the param THREADS of gpu_warptiled" in capsys.readouterr().err
-
-
-def test_no_more_shipped_kernels_hide_an_axis():
-    hiding = {kernel.name for kernel in Catalog() if set(AXES) & set(map(str.lower, kernel.header.params))}
-    assert hiding == {"gpu_vectorized", "gpu_warptiled"}  # whose params were released
+    assert points(jobs["cpu_naive"]) == [(1,), (2,)]
 
 
 def test_a_fingerprint_covers_the_search(planned):

@@ -8,11 +8,12 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from gemmlab.catalog.languages import Language, language_of
 from gemmlab.errors import UserError, suggest
-from gemmlab.model import DeviceKind, Factors, Precision, Sums, Transpose
+from gemmlab.model import AXES, DeviceKind, Factors, Precision, Sums, Transpose
 from gemmlab.operations import OPERATIONS
 
 # Besides the operation's dimensions and the params.
-NAMES_IN_A_CALL = ("a", "b", "c", "lda", "ldb", "ldc", "T", "TC", "stream")
+NAMES_IN_A_CALL = ("a", "b", "c", "lda", "ldb", "ldc", "T", "TC", "stream", "queue")
+_RESERVED = {*NAMES_IN_A_CALL, "ld", "TRANSPOSE_A", "TRANSPOSE_B", *AXES}
 
 _Size = Annotated[int, msgspec.Meta(ge=1)] | str  # a number, or the name of a param
 _Default = Annotated[int | float | str, msgspec.Meta(extra_json_schema={"format": "default"})]  # 1.0 is not 1
@@ -136,8 +137,8 @@ def _check_names(header: Header) -> None:
         operation.check(Precision.parse(dtype), transpose)
     if (header.factors or header.sums) and operation.rated_by != "flops":
         raise UserError(f"`factors` and `sums` are for products, and {operation.name} must be exact.")
-    taken = {*operation.dimensions, *operation.default_params(Precision.parse(header.dtypes[0]))}
-    taken.update(NAMES_IN_A_CALL if header.call else (*"Tabc", "ld", operation.name))
+    own = operation.default_params(Precision.parse(header.dtypes[0]))
+    taken = {*_RESERVED, *operation.dimensions, *own, operation.name}
     for name in header.params:
         if name in taken or not name.isidentifier():
             raise UserError(f"'{name}' cannot be the name of a param. Choose one like TILE.")
@@ -152,8 +153,6 @@ def _check_language(header: Header, language: Language) -> None:
         raise UserError(
             "the config's `opencl` chooses its device. Remove `device`, `scope` and `compute_capability`."
         )
-    if header.call and header.toolchain and "queue" in header.params:
-        raise UserError("'queue' cannot be the name of a param. Choose one like TILE.")
     if language.device and (header.scope == "host" or header.device not in (None, language.device)):
         raise UserError(
             f"such a file runs on the {language.device.upper()} alone. Remove `scope` and `device`."

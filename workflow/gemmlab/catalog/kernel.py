@@ -1,6 +1,7 @@
 """A kernel: a file, with its header."""
 
 import math
+import os
 import shlex
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -91,14 +92,6 @@ class Kernel:
     def declared(self, precision: Precision) -> Declared:
         return Declared(self.header.factors, self.header.sums).within(precision)
 
-    @property
-    def has_later_names(self) -> bool:
-        """Whether TC and TRANSPOSE_A and _B are defined for it. Without a key that needs them, they are its own."""
-        header = self.header
-        keys = (header.call, header.sources, header.reads_c, header.shared_bytes, header.factors, header.sums)
-        is_narrow = any(Precision.parse(dtype).input.is_narrow for dtype in header.dtypes)
-        return any(keys) or is_narrow or header.transposes != ("none",)
-
     def uses_tensor_cores(self, precision: Precision) -> bool:
         declared = self.header.tensor_cores
         return declared if isinstance(declared, bool) else str(precision) in declared
@@ -114,7 +107,7 @@ class Kernel:
             "compiler": self.toolchain in COMPILER_VARIABLES,
             "flags": self.toolchain != "python",
         }
-        return [axis for axis in AXES if applies[axis] and axis not in self.header.params]
+        return [axis for axis in AXES if applies[axis]]
 
     def setup(self, params: Params) -> Setup:
         return Setup(**{axis: params[axis] for axis in self.axes if axis in params})  # type: ignore[arg-type]
@@ -192,7 +185,11 @@ def read_kernel(path: Path, name: str | None = None, fields: dict[str, Any] | No
     try:
         content = path.read_bytes()
     except OSError as error:
-        raise UserError(f"{path}: {error.strerror}.") from None
+        alike = [each.name for each in path.parent.glob("*") if each.name.lower() == path.name.lower()]
+        hint = (
+            f" There is a {alike[0]}, and letter case counts." if alike and not os.path.lexists(path) else ""
+        )
+        raise UserError(f"{path}: {error.strerror}.{hint}") from None
     if b"\0" in content[:4]:
         raise UserError(f"{path}: it is not UTF-8 text. Save it as UTF-8.")
     language = LANGUAGES[path.suffix]

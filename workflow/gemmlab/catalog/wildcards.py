@@ -24,13 +24,16 @@ def expand(name: str, fields: dict[str, Any]) -> Iterator[tuple[str, dict[str, A
     if not wildcards:
         yield name, fields | {"source": source}
         return
-    texts, names = _WILDCARD.split(source)[::2], _WILDCARD.findall(source)
+    # Only as far as the wildcards go: a folder that lacks the file is a kernel too, whose rows say so.
+    starts = (*map(str, reversed(Path(source).parents)), source)
+    start = next(each for each in starts if set(_WILDCARD.findall(each)) == wildcards)
+    texts, names = _WILDCARD.split(start)[::2], _WILDCARD.findall(start)
     pattern = re.compile("([^/]+)".join(map(re.escape, texts)))
     for path in sorted(glob.glob("*".join(map(glob.escape, texts)))):  # noqa: PTH207  # it may be absolute
-        if found := pattern.fullmatch(path):
+        if (found := pattern.fullmatch(path)) and (start == source or Path(path).is_dir()):
             values = dict(zip(names, found.groups(), strict=True))
-            if _fill(source, values) == path:  # a wildcard that stands twice has one value
-                yield _fill(name, values), _fill(fields, values) | {"source": path}
+            if _fill(start, values) == path:  # a wildcard that stands twice has one value
+                yield _fill(name, values), _fill(fields | {"source": source}, values)
 
 
 def _fill(value: Any, values: dict[str, str]) -> Any:

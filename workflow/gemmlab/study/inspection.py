@@ -18,7 +18,7 @@ from gemmlab.errors import BuildError, Skip, Unavailable
 from gemmlab.model import Array, Call, Operand, Params, Problem
 from gemmlab.toolchains import TOOLCHAINS
 from gemmlab.toolchains.base import Build, Compiler
-from gemmlab.toolchains.builder import Builder, build_either_way
+from gemmlab.toolchains.builder import Builder
 from gemmlab.toolchains.native import run
 from gemmlab.toolchains.nvcc import find_program
 from gemmlab.toolchains.nvrtc import as_launched
@@ -80,7 +80,7 @@ class Inspector(Builder):
     def _with_listings(self, compiler: Compiler, unit: Unit) -> Build:
         assert self.listings
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-            build = build_either_way(compiler, unit, Path(folder), listings=True)
+            build = compiler.build(unit, Path(folder), listings=True)
             print(build.log, end="", file=sys.stderr)
             if build.fault:
                 raise Skip(build.fault) if build.is_past_a_limit else BuildError(build.fault)

@@ -18,7 +18,7 @@ from gemmlab.storage import digest
 from gemmlab.toolchains import TOOLCHAINS, cache
 from gemmlab.toolchains.base import Build, Compiler
 from gemmlab.toolchains.imports import PrivateImports
-from gemmlab.toolchains.unit import Unit, errors_in
+from gemmlab.toolchains.unit import Unit
 
 # What a kernel can depend on besides files, whose names are their paths.
 KERNEL, SETTINGS, VERSIONS = "kernel ", "settings of ", "versions of "
@@ -45,7 +45,7 @@ class Builder:
         self._transpose: Transpose = "none"
         self._built: dict[str, Build] = {}
         self._loaded: dict[str, Any] = {}
-        self._versions: dict[str, dict[str, str]] = {}
+        self._toolchains: dict[str, str] = {}  # a hash of each one's settings and versions
 
     def prepare(self, a: Array, b: Array, c: Array, params: Params, transpose: Transpose = "none") -> Call:
         """`transpose` settles it where a matrix with one row or column lies the same either way."""
@@ -104,10 +104,14 @@ class Builder:
                 raise BuildError(f"{unit.path} does not load: {error}") from None
         return self._loaded[key]
 
+    def forget_loads(self) -> list[Any]:
+        loaded, self._loaded = self._loaded, {}
+        return list(loaded.values())
+
     def build(self, compiler: Compiler, unit: Unit) -> tuple[str, Build]:
         """The build, and a key that covers all that goes into it but the files that it reads."""
         self._note_toolchain(compiler.name)
-        key = digest(unit, compiler.name, compiler.settings(), self._versions[compiler.name], features())
+        key = digest(unit, self._toolchains[compiler.name])
         if key not in self._built:
             with self.compiling():
                 build, states = cache.find(key) or self._build_and_keep(compiler, unit, key)
@@ -130,7 +134,7 @@ class Builder:
     def _build_and_keep(self, compiler: Compiler, unit: Unit, key: str) -> tuple[Build, cache.States]:
         start = time.time()
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-            build = build_either_way(compiler, unit, Path(folder))
+            build = compiler.build(unit, Path(folder))
         states = {path: cache.state_of(path, start) for path in build.files if not path.startswith(folder)}
         if not build.fault:  # a failure may be the machine's, such as a full disk, and --retry must retry it
             cache.keep(key, build, states)
@@ -145,14 +149,15 @@ class Builder:
         return "none"
 
     def _note_toolchain(self, name: str) -> None:
-        if name not in self._versions:
-            self.note(SETTINGS + name, TOOLCHAINS[name].settings())
+        if name not in self._toolchains:
+            self.note(SETTINGS + name, settings := TOOLCHAINS[name].settings())
             try:
-                self._versions[name] = TOOLCHAINS[name].versions()
+                versions = TOOLCHAINS[name].versions()
             except Unavailable as reason:
                 self.note(VERSIONS + name, cache.ABSENT)
                 raise Skip(str(reason)) from None
-            self.note(VERSIONS + name, digest(self._versions[name]))
+            self.note(VERSIONS + name, digest(versions))
+            self._toolchains[name] = digest(name, settings, versions, features())
 
     def _check(self, kernel: Kernel, problem: Problem, arrays: tuple[Array, ...], params: Params) -> None:
         """A compiled kernel takes whatever pointer it is given, and makes garbage of a wrong one."""
@@ -167,14 +172,3 @@ class Builder:
             raise BuildError(str(error)) from None
         if reason:
             raise Skip(reason)
-
-
-def build_either_way(compiler: Compiler, unit: Unit, folder: Path, listings: bool = False) -> Build:
-    """A file with a `call` may want T and the params, or may use those names for things of its own."""
-    first = compiler.build(unit, folder, listings)
-    if not (unit.call and first.fault and errors_in(first.log)):
-        return first
-    second = compiler.build(replace(unit, keeps_its_names=True), folder, listings)
-    better = second if len(errors_in(second.log)) <= len(errors_in(first.log)) or not second.fault else first
-    better.files = list(dict.fromkeys(first.files + second.files))
-    return better

@@ -241,7 +241,6 @@ class Native(Compiler):
         if unit.call:
             lines = [
                 *(f"#undef {name}" for name in (*NAMES_IN_A_CALL, *operation.dimensions)),
-                unit.includes if unit.keeps_its_names else "",
                 self.prelude,
                 f"static void gemmlab_statements({', '.join(f'{types[name]} {name}' for name in values)}) {{",
                 f"typedef {a_and_b} T __attribute__((unused)); typedef {c} TC __attribute__((unused));",

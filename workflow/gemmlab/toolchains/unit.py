@@ -28,27 +28,25 @@ class Unit:
     operation: Operation | None = None  # None for a helper, which has no entry point
     call: str | None = None
     sources: tuple[str, ...] = ()
-    transpose: Transpose | None = None  # None leaves TC and the TRANSPOSE macros undefined
-    keeps_its_names: bool = False  # T, and the params that `call` names, are then defined after its text
+    transpose: Transpose = "none"
 
     @classmethod
     def of(cls, kernel: Kernel, problem: Problem, params: Params, architecture: str | None) -> "Unit":
         path, header = kernel.path, kernel.header
         return cls(
             *(path, kernel.content, problem.precision, params, path.parent, header.flags, architecture),
-            *(
-                kernel.operation,
-                header.call,
-                header.sources,
-                problem.transpose if kernel.has_later_names else None,
-            ),
+            *(kernel.operation, header.call, header.sources, problem.transpose),
         )
 
     @property
     def macros_before(self) -> Params:
-        """The params that the file and its `sources` see."""
-        named = re.findall(r"\w+", self.call or "") if self.keeps_its_names else []
-        return {name: value for name, value in self.macros.items() if name not in named}
+        """The params that the file and its `sources` see. Of those in the `call`, only the ones that it uses."""
+        named = re.findall(r"\w+", self.call or "")
+        return {
+            name: value
+            for name, value in self.macros.items()
+            if name not in named or (re.search(rf"\b{name}\b", self._code) and not self._declares(name))
+        }
 
     @property
     def includes(self) -> str:
@@ -73,15 +71,18 @@ class Unit:
         """`content` stands in for the file's."""
         before, stored = self.macros_before, self.precision.input
         # As a macro, T would break the templates in C++'s and CUDA's headers.
-        types = f"{opening}\n{self.includes}typedef {self.type_of(stored)} T;"
-        if self.transpose or stored.is_narrow:
-            types += f"\ntypedef {self.type_of(self.precision.output)} TC;"
+        types = f"typedef {self.type_of(stored)} T;\ntypedef {self.type_of(self.precision.output)} TC;"
+        has_own_types = self.call and self._declares("TC?", ends=";=")
+        has_own_layout = self.call and self._declares("TRANSPOSE_[AB]")
         layout = "".join(
             f"#undef TRANSPOSE_{x}\n#define TRANSPOSE_{x} {int(self.transpose in (x.lower(), 'both'))}\n"
-            for x in ("AB" if self.transpose else "")
+            for x in ("AB" if self.operation else "")
         )
         lines = [
-            "" if self.keeps_its_names else f"{types}\n{layout}",
+            "" if has_own_types else opening,
+            self.includes,
+            "" if has_own_types else types,
+            "" if has_own_layout else layout,
             f"#define T_{stored.name.upper()} 1",
             *(f"#define {name} {value}" for name, value in before.items()),
             line_directive(str(self.path)),
@@ -96,10 +97,19 @@ class Unit:
                 if name not in before
             ),
             line_directive(ENTRY_POINT),
-            layout if self.keeps_its_names else "",
+            layout,
             ending,
         ]
         return "\n".join(lines).encode(errors="surrogateescape")
+
+    @property
+    def _code(self) -> str:
+        return re.sub(r"//[^\n]*|/\*.*?\*/", " ", self.content.decode(errors="replace"), flags=re.S)
+
+    def _declares(self, name: str, ends: str = ";=,>)") -> bool:
+        """As in `typedef half T;` or `template <int TILE>`."""
+        declaration = rf"\b(?!(const|volatile|return)\b)\w+[ \t]+{name}\s*(?!==)[{ends}]"
+        return bool(re.search(declaration, self._code))
 
     def explain(self, log: str, declaration: str) -> str:
         """A compiler's log, summed up by its first error."""

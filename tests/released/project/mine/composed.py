@@ -1,9 +1,9 @@
-"""Uses all of gemmlab.kernel, a helper module, and params whose names gemmlab might want later."""
+"""Uses all of gemmlab.kernel, a helper module, and params of each type."""
 
 # /// kernel
 # operation = "matmul"
 # device = "cpu"
-# params = {TC = 3, stream = "mine", call = 0.5}
+# params = {COUNT = 3, NAME = "mine", SHARE = 0.5}
 # uses = ["macros"]
 # ///
 import ctypes
@@ -15,7 +15,7 @@ from gemmlab import kernel
 
 
 def prepare(a: kernel.Array, b: kernel.Array, c: kernel.Array, **params) -> kernel.Call:
-    assert params == {"TC": 3, "stream": "mine", "call": 0.5}
+    assert params == {"COUNT": 3, "NAME": "mine", "SHARE": 0.5}
     assert all(isinstance(array, np.ndarray) and array.flags.c_contiguous for array in (a, b, c))
     library = kernel.compile("sizes.h", SCALE=5)
     assert isinstance(library, ctypes.CDLL)

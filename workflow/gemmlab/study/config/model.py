@@ -3,11 +3,9 @@
 import difflib
 import itertools
 import os
-import sys
 from collections import ChainMap
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +59,7 @@ class Experiment:
 
     def sweep_of(self, kernel: Kernel) -> Sweep:
         """A kernel is swept only over the params that it or its operation has, and the axes that apply to it."""
-        own = [*kernel.defaults(self.precision), *(axis for axis in kernel.axes if axis in self._axes)]
+        own = [*kernel.defaults(self.precision), *kernel.axes]
         return {name: values for name, values in self.sweep.items() if name in own}
 
     def defaults_of(self, kernel: Kernel) -> Params:
@@ -74,11 +72,6 @@ class Experiment:
         known = expressions.names_in(problem) | self.defaults_of(kernel)
         shared = [each for each in self.where if known.keys() >= set(expressions.variables(each))]
         return [*kernel.header.where, *shared]
-
-    @cached_property
-    def _axes(self) -> set[str]:
-        """A name that any of the kernels has as a param means that param, and so leaves the others alone."""
-        return set(AXES).difference(*(kernel.header.params for kernel in self.kernels))
 
 
 @dataclass(frozen=True)
@@ -242,7 +235,7 @@ def _sweep(
     for key, values in given.items():
         if not params and not difflib.get_close_matches(key.lower(), AXES):
             raise UserError(f"unknown param '{key}'. None of the kernels has `params` in its header.")
-        name = _pick("param", key, [*params, *(axis for axis in AXES if axis not in map(str.lower, params))])
+        name = _pick("param", key, [*params, *AXES])
         if name in sweep:
             raise UserError(f"{name} is given twice.")
         if name not in params:
@@ -250,12 +243,6 @@ def _sweep(
                 sweep[name] = axis_values(name, values, kernels)
             continue
         owners = [kernel for kernel in kernels if name in kernel.header.params]
-        if key in AXES:
-            names = ", ".join(kernel.name for kernel in owners)
-            print(
-                f"`{key}` is taken as the param {name} of {names}, and sweeps no other kernel.",
-                file=sys.stderr,
-            )
         if not any(isinstance(kernel.header.params[name], str) for kernel in owners):  # text may hold dots
             with under(name):
                 values = expand(values)
