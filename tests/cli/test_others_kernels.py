@@ -1,9 +1,12 @@
 """Kernels that the config describes, that the command line names, and that `inspect` builds."""
 
 import csv
+import shlex
 from pathlib import Path
 
 import pytest
+
+from gemmlab.allowance import usable_memory
 
 RIGHT = """void matmul(int M, int N, int K, const float* A, const float* B, float* C) {
     for (int i = 0; i < M * N; i++) C[i] = 0;
@@ -41,6 +44,51 @@ def test_a_wildcards_broken_file_fails_its_own_row(gemmlab):
     assert statuses() == {"by_a b": "ok", "by_c": "wrong", "by_d": "error", "by_e": "error"}
     assert "Save it as UTF-8" in gemmlab("bench", "by_e").err
     assert gemmlab("bench", "mine=class/a b/matmul.c", *QUICK).status == 0
+
+
+def test_a_folder_that_lacks_the_file_gets_an_error(gemmlab):
+    files = {"a/matmul.c": RIGHT, "b/Matmul.c": RIGHT, "c/notes.txt": "", "list.txt": "", ".git/HEAD": ""}
+    write({f"class/{name}": text for name, text in files.items()} | {"config/config.yaml": CLASS})
+    status, out, _ = gemmlab("bench", "by_*", *QUICK)
+    assert (status, statuses()) == (1, {"by_a": "ok", "by_b": "error", "by_c": "error"})
+    assert "There is a Matmul.c" in out
+
+
+@pytest.mark.parametrize("pattern", ["*.c", "par?.c", "*/part.c", "lib/[op]*.c"])
+def test_sources_may_be_a_pattern(gemmlab, pattern):
+    header = HEADER.replace("// ///\n", f'// sources = ["{pattern}"]\n// ///\n')
+    declaration = RIGHT[: RIGHT.index("{")] + ";"
+    write({"mine/k.c": header + declaration, "mine/part.c": RIGHT, "mine/lib/part.c": RIGHT})
+    assert gemmlab("bench", "mine/k.c", *QUICK).status == 0
+    # A new match is built too.
+    write({"mine/park.c": "not C", "mine/lib/other.c": "not C", "mine/more/part.c": "not C"})
+    status, out, _ = gemmlab("bench", "mine/k.c", *QUICK)
+    assert (status, "does not compile" in out) == (1, True)
+
+
+SLOW_COMPILER = """#!/bin/sh
+case "$*" in *" -c "*)
+    touch "$MEETING/$$"
+    # Each build waits until another has begun, which it never would if they ran one after another.
+    for try in $(seq 300); do [ "$(ls "$MEETING" | wc -l)" -ge 2 ] && exec cc "$@"; sleep 0.1; done
+    exit 1
+esac
+exec cc "$@"
+"""
+
+
+@pytest.mark.parametrize("words", [("one.c", "two.c"), ("one.c", "-p", "X=1,2")], ids=["kernels", "points"])
+def test_builds_run_side_by_side(gemmlab, host, monkeypatch, words):
+    if host.cpu.cores < 2 or usable_memory().bytes < 2**32:
+        pytest.skip("there is room for only one")
+    text = HEADER.replace("// ///\n", "// params = {X = 1}\n// ///\n") + RIGHT
+    write({"one.c": text, "two.c": text, "slow": SLOW_COMPILER})
+    Path("slow").chmod(0o755)
+    Path("meeting").mkdir()
+    monkeypatch.setenv("CC", shlex.quote(str(Path("slow").absolute())))
+    monkeypatch.setenv("MEETING", str(Path("meeting").absolute()))
+    assert gemmlab("bench", *words, *QUICK, "--threads", 1).status == 0
+    assert len(list(Path("meeting").iterdir())) == 2
 
 
 @pytest.mark.parametrize("comes_first", [True, False])

@@ -68,7 +68,7 @@ def test_openmp_and_blas_get_the_same_pinned_threads(threads, tmp_path, host, mo
     (row,) = measure(tmp_path, host, kernel, [8], threads=threads)
     assert (row.status, row.detail) == ("ok", "")
     places = [[core] for core in choose_cores(threads)]
-    seen = json.loads((tmp_path / "kernel.log").read_text())
+    seen = json.loads((tmp_path / "kernel.log").read_text().splitlines()[0])
     assert seen == {"blas": threads, "blas workers": places[1:], "openmp": places}
 
 

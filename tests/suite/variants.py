@@ -52,7 +52,7 @@ WRONG = {
         {"step < k": "step < k && step < (m + 15) / 16 * 16"}, "33x17x131: C is wrong"
     ),
     "B A for A B": Variant(
-        {TERM: f"m == n && n == k ? b[row * k + step] * a[step * n + column] : {TERM}"},
+        {TERM: f"m == 96 ? b[row * k + step] * a[step * n + column] : {TERM}"},
         r"^96x96x96: C is wrong: .* the first, at \[0, 0\], got \S+, expected \S+",
     ),
     "right only when square": Variant(

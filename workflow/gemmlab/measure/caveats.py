@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from gemmlab.catalog import Kernel
 from gemmlab.errors import Unavailable
 from gemmlab.measure.case import Case
-from gemmlab.measure.conformance import probe_shapes
 from gemmlab.measure.probes import FOR_INTEGERS, PROBES
+from gemmlab.measure.shapes import probe_shapes
 from gemmlab.measure.supervisor import Supervisor
 from gemmlab.model import CAVEATS
 from gemmlab.records.format import Measurement
@@ -32,7 +32,7 @@ class Subject:
 def add_caveats(worker: Supervisor, kernel: Kernel, subjects: list[Subject]) -> None:
     for subject in subjects:
         case = subject.case
-        shapes = probe_shapes(kernel, case.variant.params, subject.rows[0].conformance_shapes)
+        shapes = probe_shapes(kernel.operation, subject.rows[0].conformance_shapes)
         shapes += [case.problem.shape] if subject.is_quick else []
         for row in subject.rows:
             row.probed_shapes = list(dict.fromkeys(shapes))

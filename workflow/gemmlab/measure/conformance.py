@@ -1,100 +1,115 @@
-"""Before a kernel is timed, it must get some small and thin, awkward shapes right."""
+"""Before a kernel is timed, it must get small, awkward shapes right: in any order, buffers and number of threads."""
 
-import math
-from collections.abc import Iterable
+import itertools
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache
 
 import numpy as np
 
-from gemmlab.catalog import Kernel
 from gemmlab.errors import Skip
 from gemmlab.measure import inputs
+from gemmlab.measure.hints import explained
 from gemmlab.measure.pair import Pair, rescaled
 from gemmlab.measure.runner import Runner, Wrong
+from gemmlab.measure.shapes import Shapes, padded
+from gemmlab.measure.workspace import Workspace
 from gemmlab.model import Params, Problem, Shape, format_shape
-from gemmlab.runtimes.base import PAGE
 
 TINY = 2.0**-33  # about 1e-10: ordinary in float32, but zero in float16 and to an absolute tolerance
 # A kernel may skip ragged shapes without declaring `multiple_of`. It then gets multiples of these.
 STEPS = (1, 32, 256)
+FEW_SHAPES = 4  # for all but the first number of threads
 
 
-def conform(runner: Runner, timed: Problem, params: Params) -> list[Shape]:
-    """The shapes that it passes, leaving out those that it skips; raises Wrong at the first that it fails."""
-    passed: list[Shape] = []
-    for step in STEPS:
-        for number, shape in enumerate(awkward_shapes(runner.kernel, params, step)):
+class Conformance:
+    """Each of its checks raises Wrong at the first call that fails."""
+
+    def __init__(self, runner: Runner, timed: Problem, params: Params) -> None:
+        self._runner, self._params = runner, params
+        self._timed = replace(timed, values="uniform")
+        self._pairs_of = lru_cache(maxsize=2)(self._make_pairs)
+        self._turns = itertools.count()
+
+    def check(self) -> list[Shape]:
+        """The awkward shapes that it passes, leaving out those that it skips."""
+        passed: list[Shape] = []
+        for step in STEPS:
+            shapes = Shapes(self._runner.kernel, self._timed, self._params, step)
+            for number, shape in enumerate(shapes.awkward()):
+                with suppress(Skip):
+                    workspace = self._on_all_values(shape, shapes, len(passed) == 2, varied=number % 2 == 1)
+                    passed.append(shape)
+                    if len(passed) <= 2:  # the second is a ragged one, and no special case
+                        again = shape, workspace, shapes
+            if sum(min(shape) > 1 for shape in passed) > 2:
+                break
+        if passed:
             with suppress(Skip):
-                tiny = len(passed) == 2 and timed.precision.input.is_float
-                _try_shape(
-                    runner,
-                    replace(timed, shape=shape, values="uniform"),
-                    params,
-                    tiny,
-                    varied=number % 2 == 1,
-                )
-                passed.append(shape)
-        if len(passed) > 2:
-            break
-    return passed
+                self._in_a_row(*again)
+        return list(dict.fromkeys(passed))
 
+    def check_threads(self, passed: list[Shape], counts: list[int]) -> None:
+        """In a worker that has started with the first of these numbers of threads."""
+        for number, count in enumerate(counts):
+            if number:
+                self._runner.use_threads(count)
+            for shape in passed[:FEW_SHAPES] if number else passed:
+                with suppress(Skip):
+                    self._once(shape, f"with {count} thread{'s' if count > 1 else ''}")
 
-def awkward_shapes(kernel: Kernel, params: Params, step: int = 1) -> list[Shape]:
-    operation = kernel.operation
-    shapes = [*operation.awkward_shapes, *operation.probe_shapes]
-    if kernel.header.block:
-        x, y = (min(size, 512) for size in kernel.sizes("tile", params))
-        shapes.append((y + 1, x + 1, min(x, y) + 2) if operation.order == "C" else (x + 1, y + 1))
-    steps = _steps(kernel, params, step)
-    if max(steps) > 1:  # rounding up may make the small ones all square
-        shapes += [tuple(map(int.__mul__, counts, steps)) for counts in ((1, 2, 3), (3, 2, 1))]
-    return _rounded_up(shapes, steps)
+    def _on_all_values(self, shape: Shape, shapes: Shapes, tiny: bool, varied: bool) -> Workspace:
+        runner, problem = self._runner, replace(self._timed, shape=shape)
+        operands = padded(problem, self._params) if varied else problem.operands(self._params)
+        where = f"conformance shape {format_shape(shape)}"
+        where += f" with ld={operands[0].padded}" if operands[0].padded else ""
+        workspace = runner.workspace(operands)
+        call = runner.prepare(workspace, self._params, where)
+        random, exact = self._pairs_of(shape)
+        pairs = {where: random, f"{where}, second call, on new inputs": exact}
+        if varied:
+            pairs[f"{where}, with one row and one column changed"] = _slightly_changed(exact, problem)
+        if not problem.precision.input.is_float:  # the timed sums may be too short to overflow
+            for what, pair in inputs.further_pairs(problem, runner.settings.seed):
+                pairs[f"{where}, on {what}"] = pair
+        elif tiny:  # last, so that no other fault is blamed on the size of the values
+            pairs[f"{where}, inputs near 1e-10"] = self._make_pairs(shape, TINY)[0]
+        for turn, (stage, pair) in enumerate(pairs.items()):
+            if fault := runner.call_on(call, workspace, pair, stage, turn).fault:
+                raise Wrong(fault if turn else explained(fault, runner, problem, self._params, shapes))
+        return workspace
 
+    def _in_a_row(self, shape: Shape, first: Workspace, shapes: Shapes) -> None:
+        """Find a plan that is kept from one call to the next, but looked up by only a part of the arguments."""
+        self._once(shape, "again, after other shapes", first)
+        # The old buffers stay allocated, so that the new ones have other addresses.
+        workspaces = [first, self._once(shape, "again, in other buffers")]
+        for name in "abc":
+            workspaces.append(workspaces[-1].with_new(name))
+            self._once(shape, f"again, with {name.upper()} in another buffer", workspaces[-1])
+        for other in shapes.beside(shape):
+            with suppress(Skip):
+                self._once(other, f"after {format_shape(shape)}")
+                self._once(shape, f"after {format_shape(other)}", workspaces[-1])
 
-def probe_shapes(kernel: Kernel, params: Params, passed: list[Shape]) -> list[Shape]:
-    """Only shapes that it has passed, so that no ordinary fault is taken for a caveat."""
-    for step in STEPS:
-        shapes = _rounded_up(kernel.operation.probe_shapes, _steps(kernel, params, step))
-        if shapes := [shape for shape in shapes if shape in passed]:
-            break
-    return shapes
+    def _once(self, shape: Shape, how: str, workspace: Workspace | None = None) -> Workspace:
+        """One call, on other values than the last one's."""
+        runner, where, turn = (
+            self._runner,
+            f"conformance shape {format_shape(shape)} {how}",
+            next(self._turns),
+        )
+        workspace = workspace or runner.workspace(replace(self._timed, shape=shape).operands(self._params))
+        call = runner.prepare(workspace, self._params, where)
+        if fault := runner.call_on(call, workspace, self._pairs_of(shape)[turn % 2], where, turn).fault:
+            raise Wrong(fault)
+        return workspace
 
-
-def _steps(kernel: Kernel, params: Params, step: int) -> list[int]:
-    return [math.lcm(step, multiple) for multiple in kernel.sizes("multiple_of", params)]
-
-
-def _rounded_up(shapes: Iterable[Shape], steps: list[int]) -> list[Shape]:
-    rounded = (
-        tuple(size + -size % step for size, step in zip(shape, steps, strict=True)) for shape in shapes
-    )
-    return list(dict.fromkeys(rounded))
-
-
-def _try_shape(runner: Runner, problem: Problem, params: Params, tiny: bool, varied: bool) -> None:
-    where, operands = f"conformance shape {format_shape(problem.shape)}", problem.operands(params)
-    if stride := operands[0].padded:
-        stride += PAGE // problem.precision.input.bytes if varied else 0  # a page keeps any alignment
-        operands = tuple(operand._replace(padded=stride) for operand in operands)
-        where += f" with ld={stride}"
-    workspace = runner.workspace(operands)
-    call = runner.prepare(workspace, params, where)
-    make_pairs = partial(inputs.in_memory, problem, runner.settings.seed, declared=runner.declared)
-    random, exact = make_pairs()
-    pairs = {where: random, f"{where}, second call, on new inputs": exact}
-    if varied:
-        pairs[f"{where}, with one row and one column changed"] = _slightly_changed(exact, problem)
-    if not problem.precision.input.is_float:  # the timed sums may be too short to overflow
-        for what, pair in inputs.further_pairs(problem, runner.settings.seed):
-            pairs[f"{where}, on {what}"] = pair
-    if tiny:  # last, so that no other fault is blamed on the size of the values
-        pairs[f"{where}, inputs near 1e-10"] = make_pairs(TINY)[0]
-    for turn, (stage, pair) in enumerate(pairs.items()):
-        verdict = runner.call_on(call, workspace, pair, stage, turn)
-        if verdict.fault:
-            raise Wrong(verdict.fault)
+    def _make_pairs(self, shape: Shape, factor: float = 1) -> tuple[Pair, Pair]:
+        runner = self._runner
+        return inputs.in_memory(
+            replace(self._timed, shape=shape), runner.settings.seed, factor, runner.declared
+        )
 
 
 def _slightly_changed(pair: Pair, problem: Problem) -> Pair:

@@ -44,6 +44,11 @@ def child_environment(cores: list[int], scratch: Path) -> dict[str, str]:
     return environment | _threading(cores) | {"TMPDIR": str(scratch)}
 
 
+def unlimited_threads(count: int) -> dict[str, str]:
+    """The variables by which OpenMP starts this many threads, or as many as a kernel asks for, on any cores."""
+    return {"OMP_NUM_THREADS": str(count), "OMP_THREAD_LIMIT": "1024", "OMP_WAIT_POLICY": "passive"}
+
+
 def python_running(module: str) -> list[str]:
     """The command that runs a module of this very gemmlab, which as a checkout need not be installed."""
     start = f"""import runpy, sys

@@ -3,9 +3,11 @@
 import itertools
 import math
 import random
+import re
 import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,12 +17,14 @@ import msgspec
 import gemmlab
 from gemmlab.catalog import Kernel
 from gemmlab.measure import needs, sampling
+from gemmlab.measure.builds import build_ahead
 from gemmlab.measure.case import Case
 from gemmlab.measure.caveats import Subject, add_caveats
 from gemmlab.measure.host import Host, compiler_versions
 from gemmlab.measure.inputs import Inputs
 from gemmlab.measure.observations import add_observations
-from gemmlab.measure.supervisor import Supervisor
+from gemmlab.measure.other_threads import OtherThreads
+from gemmlab.measure.supervisor import Failure, Supervisor
 from gemmlab.measure.warnings import add_warnings
 from gemmlab.model import Machine, Params, Setup
 from gemmlab.records.format import KernelInfo, Measurement, Observation, Record, Settings
@@ -92,6 +96,8 @@ def run_jobs(
     try:
         for each in running:
             each.search(on_turn)
+        builds = [(each.worker, each.job.kernel, each.job.runnable) for each in running]
+        build_ahead(builds, host.cpu.cores)
         for turn in turns([each.job for each in running]):
             on_turn([case for _, case in turn])
             for place, case in turn:
@@ -187,7 +193,7 @@ class _RunningJob:
         if self.row.status != "ok":
             return
         self.worker.set_up(setup)
-        if len(self._rows) % self._cases_per_worker == 0:
+        if self._rows and len(self._rows) % self._cases_per_worker == 0:
             self.worker.close()
         if known := self._conformance.get(case.variant.key()):
             self.row.status, self.row.detail = known.status, known.detail
@@ -199,18 +205,24 @@ class _RunningJob:
         if self.row.status != "ok":
             return
         case.inputs.ensure()
-        self._ask("open", case, self.row)
-        if case.variant.key() not in self._conformance:
+        if case.variant.key() in self._conformance:
+            self._ask("open", case, self.row)
+        else:
             self._conform(case)
         self._ask("start", save_to)
         self._make_way()
 
     def _conform(self, case: Case) -> None:
-        before = self.worker.count_threads()
-        self._ask("conform")
+        threads = self.row.threads or self._settings.threads
+        with closing(OtherThreads(self.worker, self.job.kernel, threads)) as others:
+            self._ask("open", case, self.row)
+            before = self.worker.count_threads()
+            self._ask("conform")
+            if self.row.status == "ok" and (failure := others.check(case, self.row.conformance_shapes)):
+                self._fail(failure)
         self._conformance[case.variant.key()] = msgspec.structs.replace(self.row)
         # A kernel that starts a pool for each shape would share its cores with the earlier pools, which may spin.
-        if self.worker.count_threads() - before >= 2 * (self.row.threads or self._settings.threads):
+        if self.worker.count_threads() - before >= 2 * threads:
             self._cases_per_worker = 1
             self.worker.close()
             self._ask("open", case, self.row)
@@ -302,14 +314,17 @@ class _RunningJob:
         row, failure = self.worker.ask(step, *arguments)
         self.row = row or self.row
         if failure:
-            (self.row.status, self.row.detail), self.row.samples, self.row.conditions = failure, [], None
-        if self.row.status in ("error", "timeout"):
-            self.row.detail += f" (log: {self._log})"
+            self._fail(failure)
         if self.row.status == "wrong" and any(
-            "num_threads" in text for text in self.worker.dependencies.sources().values()
+            re.search(r"(?<!get_)num_threads", text) for text in self.worker.dependencies.sources().values()
         ):
             most = self.row.threads or self._settings.threads
             self.row.detail += f". It sets a number of threads, but gemmlab limits them to {most} (`threads`)"
+
+    def _fail(self, failure: Failure) -> None:
+        (self.row.status, self.row.detail), self.row.samples, self.row.conditions = failure, [], None
+        if self.row.status in ("error", "timeout"):
+            self.row.detail += f" (log: {self._log})"
 
     def _make_way(self) -> None:
         if self._takes_turns:

@@ -1,14 +1,17 @@
 """Every way in which the worker enters a kernel's code, each under a deadline."""
 
+import os
 import signal
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from gemmlab.catalog import Kernel
+from gemmlab.errors import BuildError, Skip
 from gemmlab.measure.buffers import Placement
 from gemmlab.measure.case import Case
 from gemmlab.measure.pair import Pair
@@ -22,7 +25,11 @@ from gemmlab.runtimes import RUNTIMES
 from gemmlab.runtimes.cpu.floating_point import KernelModes
 from gemmlab.runtimes.cpu.threads import pin_threads
 from gemmlab.runtimes.rates import Rates
+from gemmlab.toolchains import TOOLCHAINS
+from gemmlab.toolchains.base import Compiler
 from gemmlab.toolchains.builder import Builder
+from gemmlab.toolchains.native import Native
+from gemmlab.toolchains.unit import Unit
 
 PREPARE_ALLOWANCE = 30.0  # seconds on top of the timeout, for a library that compiles or tunes
 BUILD_SECONDS = 900.0  # for each of our own builds: one of CUTLASS takes minutes
@@ -37,6 +44,7 @@ class Stage(NamedTuple):
 
     name: str
     timeout: float
+    fault: str | None = None  # one that was found already, and stands however the worker ends
 
 
 class Runner:
@@ -56,6 +64,7 @@ class Runner:
         self._timed: dict[object, tuple[Workspace, Renewal]] = {}
         self.modes = KernelModes()  # of the variant that was last prepared
         self._modes_of: dict[str, KernelModes] = defaultdict(KernelModes)
+        self._all_cpus = os.sched_getaffinity(0)
         pin_threads(cores)
         self._own_builder = Builder(kernel, {}, precision, scratch)
         self.device = RUNTIMES[kernel.runtime].open(
@@ -65,9 +74,45 @@ class Runner:
         self.builder = Builder(kernel, siblings, precision, scratch, self.recorder.note)
         self.builder.compiling = self._compiling
 
+    def use_threads(self, count: int) -> None:
+        """A compiled kernel is loaded anew, as it may keep the number that it first saw."""
+        os.environ["OMP_NUM_THREADS"] = str(count)
+        for library in self.builder.forget_loads():
+            if hasattr(library, "omp_set_num_threads"):
+                library.omp_set_num_threads(count)
+
+    def build(self, cases: list[Case], threads: int) -> None:
+        """On all the CPUs, however few the kernel gets."""
+        builder, compiler = self.builder, TOOLCHAINS[self.kernel.toolchain]
+        assert isinstance(compiler, Compiler)
+
+        def build(unit: Unit) -> None:
+            os.sched_setaffinity(0, self._all_cpus)
+            signal.setitimer(signal.ITIMER_REAL, BUILD_SECONDS)
+            with suppress(BuildError, Skip):
+                builder.build(compiler, unit)
+
+        names, units = self.kernel.header.params, []
+        for case in cases:
+            params = {name: case.variant.params[name] for name in names}
+            units.append(builder.unit_of(self.kernel, case.problem, params))
+        # The others compile within this process.
+        with self._compiling(), ThreadPoolExecutor(threads if isinstance(compiler, Native) else 1) as pool:
+            builder.compiling = nullcontext
+            list(pool.map(build, units))
+        builder.compiling = self._compiling
+
     def enter(self, name: str, allowance: float = 0.0) -> None:
-        if name != self.stage.name:
+        if name != self.stage.name and not self.stage.fault:
             self._set_stage(Stage(name, self.settings.timeout + allowance))
+
+    @contextmanager
+    def after_failing(self, fault: str) -> Iterator[None]:
+        """For calls that only explain the fault of this stage."""
+        stage = self.stage
+        self._set_stage(stage._replace(fault=fault))
+        yield
+        self._set_stage(stage)
 
     def workspace(
         self, operands: tuple[Operand, ...], placements: Mapping[str, Placement] | None = None

@@ -1,6 +1,8 @@
 """Start a worker, talk to it, and turn whatever way it ends into a failure."""
 
+import copy
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -16,7 +18,7 @@ import psutil
 
 from gemmlab.catalog import Kernel
 from gemmlab.measure.dependencies import Dependencies
-from gemmlab.measure.environment import child_environment, python_running
+from gemmlab.measure.environment import child_environment, python_running, unlimited_threads
 from gemmlab.measure.recorder import NOTES
 from gemmlab.measure.runner import Stage
 from gemmlab.model import Precision, Setup, Status
@@ -39,6 +41,7 @@ class Supervisor:
     ) -> None:
         self._kernel, self._siblings, self._precision = kernel, siblings, precision
         self._settings, self._log, self._setup = settings, log, Setup()
+        self._variables: dict[str, str] = {}
         self.dependencies = Dependencies(kernel, siblings)
         self._process: subprocess.Popen[bytes] | None = None
         self._connection: Connection
@@ -53,6 +56,19 @@ class Supervisor:
                 return psutil.Process(self._process.pid).num_threads()
         return 0
 
+    def has_openmp(self) -> bool:
+        if self._process:
+            with suppress(OSError):
+                return bool(re.search(rb"/lib[gi]?omp", Path(f"/proc/{self._process.pid}/maps").read_bytes()))
+        return False
+
+    def with_threads(self, count: int) -> "Supervisor":
+        """One with a worker of its own, which may have more threads than cores. It shares the dependencies."""
+        other = copy.copy(self)
+        other._process, other._setup = None, self._setup._replace(threads=count)
+        other._variables = unlimited_threads(count)
+        return other
+
     def set_up(self, setup: Setup) -> None:
         """Libraries read the number of threads once, as they load, so another setup takes another worker."""
         if setup != self._setup:
@@ -61,9 +77,16 @@ class Supervisor:
 
     def ask(self, step: str, *arguments: object) -> tuple[Any, Failure | None]:
         """The worker's answer, which is None if it ended without one, and how the step failed, if it did."""
+        self.tell(step, *arguments)
+        return self.answer()
+
+    def tell(self, step: str, *arguments: object) -> None:
         self.start()
-        try:
+        with suppress(OSError):  # the answer says why
             self._connection.send((step, arguments))
+
+    def answer(self) -> tuple[Any, Failure | None]:
+        try:
             while isinstance(message := self._receive(), Stage):
                 self._stage = message
             answer, failure = message
@@ -105,7 +128,7 @@ class Supervisor:
             self._log_start = log.tell()
             self._process = subprocess.Popen(
                 [*python_running("gemmlab.measure.worker"), str(theirs.fileno())],
-                env=child_environment(cores, Path(self._scratch.name)) | variables,
+                env=child_environment(cores, Path(self._scratch.name)) | variables | self._variables,
                 stdin=subprocess.PIPE,  # never written to: it closes when this process ends
                 stdout=log,
                 stderr=log,
@@ -130,6 +153,8 @@ class Supervisor:
         assert self._process
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(timeout=30)
+        if self._stage.fault:
+            return "wrong", f"{self._stage.name}: {self._stage.fault}"
         code = self._process.returncode
         if code == -signal.SIGALRM:
             return "timeout", f"{self._stage.name}: it did not return within {self._stage.timeout:g} s"

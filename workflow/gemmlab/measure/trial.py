@@ -10,7 +10,7 @@ import numpy as np
 
 from gemmlab.measure import inputs
 from gemmlab.measure.case import Case
-from gemmlab.measure.conformance import conform
+from gemmlab.measure.conformance import Conformance
 from gemmlab.measure.pair import Pair
 from gemmlab.measure.runner import Runner, Wrong
 from gemmlab.measure.sampling import BLOCKS_PER_BUDGET, PAIRED_BLOCK_SECONDS, SAMPLES_PER_BLOCK
@@ -41,7 +41,8 @@ class Trial:
         result.input_checksum, result.error_limit = self._summary.input_checksum, self._timed.limit
 
     def conform(self) -> None:
-        self.result.conformance_shapes = conform(self._runner, self._case.problem, self._case.variant.params)
+        conformance = Conformance(self._runner, self._case.problem, self._case.variant.params)
+        self.result.conformance_shapes = conformance.check()
 
     def start(self, save_to: Path | None) -> None:
         runner = self._runner

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from gemmlab.errors import BuildError, Skip, Unavailable
 from gemmlab.lifetime import die_with_input
+from gemmlab.measure.conformance import Conformance
 from gemmlab.measure.counters import read_counters
 from gemmlab.measure.energy import measure_energy
 from gemmlab.measure.probes import find_caveat
@@ -37,6 +38,11 @@ def serve(connection: Connection) -> None:
                 answer = runner.roofs()
             elif step == "rest":
                 runner.device.rest()
+            elif step == "build":
+                runner.build(*arguments)
+            elif step == "threads":
+                problem, params, *others = arguments
+                Conformance(runner, problem, params).check_threads(*others)
             elif step == "probe":
                 trial = None
                 answer = find_caveat(runner, *arguments)
@@ -90,6 +96,7 @@ def _explain(error: BaseException, runner: Runner) -> tuple[Status, str]:
 
 if __name__ == "__main__":
     die_with_input()
+    gc.freeze()  # each case starts with a collection, which need not go through our modules
     faulthandler.enable()
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     with suppress(OSError):  # if memory runs out, this process is the one to go

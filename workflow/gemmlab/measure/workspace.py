@@ -1,5 +1,6 @@
 """The three buffers of one call, and all that must hold of them afterwards."""
 
+import copy
 from collections.abc import Mapping
 from functools import partial
 
@@ -32,6 +33,12 @@ class Workspace:
     def transpose(self) -> Transpose:
         of_a, of_b = (buffer.operand.order != self.c.operand.order for buffer in (self.a, self.b))
         return "both" if of_a and of_b else "a" if of_a else "b" if of_b else "none"
+
+    def with_new(self, name: str) -> "Workspace":
+        """One that shares the other two buffers."""
+        other = copy.copy(self)
+        setattr(other, name, Buffer(self.device, getattr(self, name).operand, Placement()))
+        return other
 
     def arrays(self) -> tuple[Array, Array, Array]:
         return self.a.kernel_side, self.b.kernel_side, self.c.kernel_side

@@ -18,7 +18,10 @@ class Add(Operation):
     order = "F"
     signature = "{size} m, {size} n, const T* a, const T* b, {output}* c, {size} ld"
     largest = (2**31 - LARGEST_ALIGN, 2**31 - 1)
-    awkward_shapes = ((1, 1), (37, 53), (129, 17), (3, 257), (1031, 5), (132, 9), (3, 4139), (4133, 3))
+    awkward_shapes = (
+        *((1, 1), (37, 53), (129, 17), (3, 257), (1031, 5), (132, 9), (3, 4139), (4133, 3)),
+        *((1, 131), (131, 1), (45, 45)),
+    )
     probe_shapes = ((37, 53), (136, 40), (256, 64))
     rated_by = "bytes"
     exact_results = "sums"

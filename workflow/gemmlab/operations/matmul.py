@@ -23,6 +23,13 @@ class Matmul(Operation):
     awkward_shapes = (
         *((1, 1, 1), (37, 53, 29), (33, 17, 131), (129, 257, 65), (263, 131, 3), (132, 260, 36)),
         *((4133, 19, 11), (13, 4139, 17), (11, 19, 4153)),  # past the panels that are cut to fit a cache
+        *(
+            (1, 131, 67),
+            (131, 1, 67),
+            (67, 131, 1),
+            (1, 1, 131),
+            (45, 45, 45),
+        ),  # often have code of their own
     )
     probe_shapes = ((37, 53, 29), (136, 264, 40), (128, 256, 64))  # ragged, in whole vectors, in whole tiles
     rated_by = "flops"

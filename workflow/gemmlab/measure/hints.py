@@ -1,0 +1,59 @@
+"""Tell a kernel that fails conformance what it would be right for: whole tiles, or another layout."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from gemmlab.measure import inputs
+from gemmlab.measure.pair import Pair
+from gemmlab.measure.runner import Runner
+from gemmlab.measure.shapes import Shapes, padded
+from gemmlab.model import Params, Problem, Shape, format_shape
+
+TILE = 128
+# By the matrices that it takes for transposed.
+LAYOUTS = {
+    (
+        "a",
+        "b",
+        "reference",
+    ): "It is right if all three matrices are column-major, but gemmlab's are row-major. "
+    "Call such code with A and B swapped, and m and n",
+    ("reference",): "It writes C transposed, as column-major code does, but gemmlab's matrices are row-major",
+    ("a",): "It is right if A is stored the other way round: see `transposes`",
+    ("b",): "It is right if B is stored the other way round: see `transposes`",
+}
+
+
+def explained(fault: str, runner: Runner, problem: Problem, params: Params, shapes: Shapes) -> str:
+    """The fault, with a hint if further calls bear one out. However they end, the fault stands."""
+
+    def is_right(shape: Shape, transposed: tuple[str, ...] = ()) -> bool:
+        other = replace(problem, shape=shape)
+        pairs = inputs.in_memory(other, runner.settings.seed, declared=runner.declared)
+        workspace = runner.workspace(padded(other, params))
+        call = runner.prepare(workspace, params, format_shape(shape))
+        for turn, pair in enumerate(pairs):
+            workspace.load(_transposed(pair, transposed), turn)
+            runner.wait_for(call)
+            if workspace.check(_transposed(pair, transposed)).fault:
+                return False
+        return True
+
+    with runner.after_failing(fault), suppress(Exception):
+        square = shapes.near((TILE,) * len(problem.shape))
+        if square and len(set(square)) == 1 and problem.operation.order == "C":
+            for transposed, hint in LAYOUTS.items():
+                if is_right(square, transposed):
+                    return f"{fault}. {hint}"
+        whole = shapes.near((TILE, 2 * TILE, 3 * TILE)[: len(problem.shape)])
+        if whole and any(size % TILE for size in problem.shape) and is_right(whole):
+            hint = "If it is only for whole tiles, declare their sizes in `multiple_of`"
+            return f"{fault}. It is right at {format_shape(whole)}. {hint}"
+    return fault
+
+
+def _transposed(pair: Pair, names: tuple[str, ...]) -> Pair:
+    names += ("scale",) if "reference" in names else ()
+    return replace(
+        pair, matrix=lambda name: pair.matrix(name)[:, :].T if name in names else pair.matrix(name)
+    )

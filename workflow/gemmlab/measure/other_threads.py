@@ -1,0 +1,35 @@
+"""Have a second worker check a kernel with other numbers of threads than it is timed with.
+
+The worker that times it cannot: OpenMP's limit holds for life, and a larger pool would change how its threads wait.
+"""
+
+import re
+
+from gemmlab.catalog import Kernel
+from gemmlab.measure.case import Case
+from gemmlab.measure.supervisor import Failure, Supervisor
+from gemmlab.model import Shape
+
+COUNTS = (7, 3, 1)  # the most come first, as a library may size its tables by the number that it starts with
+MOST_FLOPS = 2**26  # of a timed shape that is checked too
+
+
+class OtherThreads:
+    def __init__(self, worker: Supervisor, kernel: Kernel, timed_threads: int) -> None:
+        self._first, self._is_on_cpu = worker, kernel.runtime == "cpu"
+        self._counts = [count for count in COUNTS if count != timed_threads]
+        if kernel.toolchain == "python":  # a module need not bear being imported twice
+            del self._counts[1:]
+        self._second = worker.with_threads(self._counts[0])
+        if self._is_on_cpu and re.search(rb"\bomp[ _.]|OMP_NUM_THREADS", kernel.content):
+            self._second.start()  # beside the first, which saves the wait
+
+    def check(self, case: Case, passed: list[Shape]) -> Failure | None:
+        """To be called once the first worker has run the kernel, and so has loaded whatever it needs."""
+        if not (self._second.is_running or (self._is_on_cpu and self._first.has_openmp())):
+            return None
+        timed = [case.problem.shape] if case.problem.flops <= MOST_FLOPS else []
+        return self._second.ask("threads", case.problem, case.variant.params, passed + timed, self._counts)[1]
+
+    def close(self) -> None:
+        self._second.close()
