@@ -174,7 +174,7 @@ WRONG = {
         {"column * ld": "column * m"}, r"37x53 with ld=\d+: wrote outside C: .* padding rows"
     ),
     "add: writes padding rows": add(
-        {"row >= m": "row >= ld"}, "583 elements in its padding rows, the first in row 37 of column 0$"
+        {"row >= m": "row >= ld"}, "583 elements in its padding rows, the first in row 37 of column 0\\b"
     ),
     "add: copies padding rows": add(
         {BOUNDS: "if (row >= ld || column >= n) return;", SUM: f"row < m ? {SUM} : a[at]"},

@@ -121,13 +121,24 @@ def test_a_file_with_a_call_may_also_use_t_and_its_params(write, rows):
         ),
         ("// The best TILE, so far.\n#if TILE != 4\n#error no macro\n#endif", "TILE"),
         ('#include "template.hpp"', "tiled<TILE>()"),
+        ('#include "macro.hpp"', "TILE"),
+        ("T twice(T x) {\n    const int T = 2;\n    return T * x;\n}", "TILE"),
         ("int tiled(int TILE) { return TILE; }\nusing T = char;", "tiled(TILE)"),
         ("template <bool TRANSPOSE_A> int tiled() { return 0; }", "tiled<TRANSPOSE_A>()"),
     ],
-    ids=["T", "a macro", "in an included template", "a parameter", "a layout"],
+    ids=[
+        "T",
+        "a macro",
+        "in an included template",
+        "an included macro",
+        "a local T",
+        "a parameter",
+        "a layout",
+    ],
 )
 def test_a_name_in_a_call_is_defined_for_the_file_unless_it_is_its_own(write, tmp_path, body, call):
     (tmp_path / "template.hpp").write_text("template <int TILE> int tiled() { return TILE; }")
+    (tmp_path / "macro.hpp").write_text('#pragma once\n#include "macro.hpp"\nstatic_assert(TILE == 4);')
     assert built(write("theirs.cpp", body, f'call = "(void){call}"', "params = {TILE = 4}")).binary
 
 

@@ -1,5 +1,6 @@
 """A kernel: a file, with its header."""
 
+import glob
 import math
 import os
 import shlex
@@ -58,7 +59,18 @@ class Kernel:
 
     @property
     def hash(self) -> str:
-        return digest(self.path.name, self.content, self.header)
+        return digest(self.path.name, self.content, self.header, self.sources)
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """What the header's patterns match, but its own file. One with no match is left for the compiler to miss."""
+        folder = self.path.parent
+        names = (
+            name
+            for pattern in self.header.sources
+            for name in sorted(glob.glob(pattern, root_dir=folder, recursive=True)) or [pattern]  # noqa: PTH207
+        )
+        return tuple(name for name in names if (folder / name).resolve() != self.path.resolve())
 
     @property
     def operation(self) -> Operation:

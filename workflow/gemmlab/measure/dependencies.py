@@ -100,7 +100,7 @@ class Dependencies:
         return [
             path
             for path, state in paths.items()
-            if not is_installed(path) and path.is_file() and state == state_of(path)
+            if not is_installed(path) and ABSENT != state == state_of(path)
         ]
 
     def _name_the_project(self) -> bool:

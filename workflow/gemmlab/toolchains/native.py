@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import glob
 import os
 import re
 import subprocess
@@ -17,7 +16,7 @@ from gemmlab.model import Array, Call, Params, Problem, Resources
 from gemmlab.runtimes.base import address_of
 from gemmlab.toolchains.base import Build, Compiler
 from gemmlab.toolchains.flags import Flags, files_named_in, folders_in, in_front_of, parse_flags, that_applied
-from gemmlab.toolchains.unit import CALL, END, ENTRY_POINT, Unit, line_directive
+from gemmlab.toolchains.unit import CALL, END, ENTRY_POINT, Unit, code_of, line_directive
 
 if TYPE_CHECKING:
     from gemmlab.toolchains.builder import Builder
@@ -125,14 +124,15 @@ class Native(Compiler):
         result = Build(flags=that_applied([*self.flags(unit), *unit.flags]))
         main = folder / f"{re.sub(r'[^A-Za-z0-9_]', '_', unit.path.stem)[:40]}{self.suffixes[0]}"
         main.write_bytes(unit.text(self.opening, self._ending(unit)))
-        sources = [*flags.sources, *(path for pattern in unit.sources for path in _matches(unit, pattern))]
-        result.files += [*map(str, flags.sources), *(str(unit.folder / name) for name in unit.sources)]
+        sources = [*flags.sources, *(unit.folder / name for name in unit.sources)]
+        result.files += map(str, sources)
         result.files += files_named_in(unit.flags, unit.folder)
         objects = []
         for number, source in enumerate(dict.fromkeys([main, *sources])):
             objects.append(folder / (f"{number}-{source.stem[:40]}.o" if number else f"{source.stem}.o"))
             compiler = self.compiler_of(source) if number else self
-            macros = [f"-D{name}={value}" for name, value in unit.macros_before.items()] if number else []
+            params = unit.macros_for(code_of(source) if unit.call else "") if number else {}
+            macros = [f"-D{name}={value}" for name, value in params.items()]
             if not compiler._compile(unit, source, [*macros, *flags.options], objects[-1], listings, result):
                 break
         else:
@@ -270,12 +270,6 @@ def run(command: Sequence[object], folder: Path | None = None) -> "subprocess.Co
         errors="replace",
         check=False,
     )
-
-
-def _matches(unit: Unit, pattern: str) -> list[Path]:
-    """A pattern that matches nothing is left for the compiler to miss. None matches the kernel's own file."""
-    paths = [unit.folder / name for name in sorted(glob.glob(pattern, root_dir=unit.folder)) or [pattern]]  # noqa: PTH207
-    return [path for path in paths if path.resolve() != unit.path.resolve()]
 
 
 def _prerequisites(rule: Path) -> list[str]:

@@ -35,17 +35,16 @@ class Unit:
         path, header = kernel.path, kernel.header
         return cls(
             *(path, kernel.content, problem.precision, params, path.parent, header.flags, architecture),
-            *(kernel.operation, header.call, header.sources, problem.transpose),
+            *(kernel.operation, header.call, kernel.sources, problem.transpose),
         )
 
-    @property
-    def macros_before(self) -> Params:
-        """The params that the file and its `sources` see. Of those in the `call`, only the ones that it uses."""
+    def macros_for(self, code: str) -> Params:
+        """The params that this code sees. Of those in the `call`, only the ones that it uses and does not declare."""
         named = re.findall(r"\w+", self.call or "")
         return {
             name: value
             for name, value in self.macros.items()
-            if name not in named or (re.search(rf"\b{name}\b", self._code) and not self._declares(name))
+            if name not in named or (re.search(rf"\b{name}\b", code) and not _declares(code, name))
         }
 
     @property
@@ -69,11 +68,11 @@ class Unit:
 
     def text(self, opening: str, ending: str, content: str | None = None) -> bytes:
         """`content` stands in for the file's."""
-        before, stored = self.macros_before, self.precision.input
+        code = code_of(self.path, self.content) if self.call else ""
+        before, stored = self.macros_for(code), self.precision.input
         # As a macro, T would break the templates in C++'s and CUDA's headers.
         types = f"typedef {self.type_of(stored)} T;\ntypedef {self.type_of(self.precision.output)} TC;"
-        has_own_types = self.call and self._declares("TC?", ends=";=")
-        has_own_layout = self.call and self._declares("TRANSPOSE_[AB]")
+        has_own_types = re.search(r"^(?=\S).*?\b(?!const\b)\w+[ \t]+TC?\s*[;=]", code, re.M)
         layout = "".join(
             f"#undef TRANSPOSE_{x}\n#define TRANSPOSE_{x} {int(self.transpose in (x.lower(), 'both'))}\n"
             for x in ("AB" if self.operation else "")
@@ -82,7 +81,7 @@ class Unit:
             "" if has_own_types else opening,
             self.includes,
             "" if has_own_types else types,
-            "" if has_own_layout else layout,
+            "" if _declares(code, "TRANSPOSE_[AB]") else layout,
             f"#define T_{stored.name.upper()} 1",
             *(f"#define {name} {value}" for name, value in before.items()),
             line_directive(str(self.path)),
@@ -102,15 +101,6 @@ class Unit:
         ]
         return "\n".join(lines).encode(errors="surrogateescape")
 
-    @property
-    def _code(self) -> str:
-        return re.sub(r"//[^\n]*|/\*.*?\*/", " ", self.content.decode(errors="replace"), flags=re.S)
-
-    def _declares(self, name: str, ends: str = ";=,>)") -> bool:
-        """As in `typedef half T;` or `template <int TILE>`."""
-        declaration = rf"\b(?!(const|volatile|return)\b)\w+[ \t]+{name}\s*(?!==)[{ends}]"
-        return bool(re.search(declaration, self._code))
-
     def explain(self, log: str, declaration: str) -> str:
         """A compiler's log, summed up by its first error."""
         first = (errors_in(log) or log.strip().splitlines() or ["the compiler gave no reason"])[0].strip()
@@ -126,6 +116,22 @@ class Unit:
         return (
             f"{self.path}: the entry point is missing or has other arguments. Define `{declaration}`{other}"
         )
+
+
+def code_of(path: Path, content: bytes | None = None) -> str:
+    """A file's text without its comments, and that of the files that it includes by a path from its own folder."""
+    paths, texts = [path], list[str]()
+    for each in paths:  # which grows
+        text = content if content and not texts else each.read_bytes() if each.is_file() else b""
+        texts.append(re.sub(r"//[^\n]*|/\*.*?\*/", " ", text.decode(errors="replace"), flags=re.S))
+        names = re.findall(r'#\s*include\s*"(.+?)"', texts[-1])
+        paths += {(each.parent / name).resolve() for name in names}.difference(paths)
+    return "\n".join(texts)
+
+
+def _declares(code: str, name: str) -> bool:
+    """As in `template <int TILE>`."""
+    return bool(re.search(rf"\b(?!return\b)\w+[ \t]+{name}\s*(?!==)[;=,>)]", code))
 
 
 def errors_in(log: str) -> list[str]:
