@@ -19,7 +19,7 @@ from gemmlab.catalog import Kernel
 from gemmlab.measure import needs, sampling
 from gemmlab.measure.builds import build_ahead
 from gemmlab.measure.case import Case
-from gemmlab.measure.caveats import Subject, add_caveats
+from gemmlab.measure.caveats import Subject, add_caveats, add_slowdowns
 from gemmlab.measure.host import Host, compiler_versions
 from gemmlab.measure.inputs import Inputs
 from gemmlab.measure.observations import add_observations
@@ -186,6 +186,7 @@ class _RunningJob:
     def enter(self, case: Case, trial: int | None = None) -> None:
         """Make the case's row, and have a worker on its way, so that those of one turn start side by side."""
         self.row, self.blocks, self._seconds = case.measurement(), 0, 0.0
+        self._effort = 0.0  # the seconds of all its steps
         setup, cores = self.job.kernel.setup(case.variant.params), self._host.cpu.cores
         self.row.trial, self.row.threads = trial, setup.threads
         if not case.outcome and (setup.threads or 1) > cores:
@@ -252,7 +253,8 @@ class _RunningJob:
             asked = self.row.threads or self.job.threads
             add_warnings(self.row, self.job.kernel, self._machine(), self._host.threads(asked), asked)
             if not self.row.trial:
-                self._subjects.setdefault(case.variant.key(), Subject(case)).add(case, self.row, is_quick)
+                subject = self._subjects.setdefault(case.variant.key(), Subject(case))
+                subject.add(case, self.row, is_quick, self._effort)
                 self._verified.append((case, self.row))
         self._rows.append(self.row)
 
@@ -275,7 +277,9 @@ class _RunningJob:
         for setup, subjects in by_setup.items():
             self.worker.set_up(setup)
             for first in range(0, len(subjects), self._cases_per_worker):
-                add_caveats(self.worker, self.job.kernel, subjects[first : first + self._cases_per_worker])
+                some = subjects[first : first + self._cases_per_worker]
+                add_caveats(self.worker, self.job.kernel, some)
+                add_slowdowns(self.worker, some)
                 self.worker.close()
 
     def record(self) -> Record:
@@ -311,7 +315,9 @@ class _RunningJob:
         """Have the worker take a step of its trial. A row that has ended stays as it is."""
         if self.row.status != "ok":
             return
+        start = time.perf_counter()
         row, failure = self.worker.ask(step, *arguments)
+        self._effort += time.perf_counter() - start
         self.row = row or self.row
         if failure:
             self._fail(failure)
@@ -336,7 +342,8 @@ class _RunningJob:
         if compilers := sorted({each for row in self._rows if (each := kernel.setup(row.params).compiler)}):
             for name in self._host.versions.get(kernel.toolchain, {}):
                 del versions[name]
-        return versions | compiler_versions(compilers)
+        linked = {f"BLAS of {kernel.name}": row.blas for row in self._rows if row.blas}
+        return versions | linked | compiler_versions(compilers)
 
     def _machine(self) -> Machine:
         return self._host.machine(self.job.kernel.runtime, self.worker.dependencies.toolchains())

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gemmlab.model import Array, Operation
+from gemmlab.model import Array, Operation, Shape
 from gemmlab.operations.tiles import Lazy
 
 
@@ -41,3 +41,18 @@ def rescaled(pair: Pair, operation: Operation, factors: Mapping[str, Array]) -> 
         return Lazy(tile)
 
     return replace(pair, matrix=matrix)
+
+
+def repeated(block: Array, shape: Shape) -> Lazy:
+    """A matrix that has this block over and over."""
+
+    def tile(*parts: slice) -> Array:
+        rows, columns = (
+            np.arange(*part.indices(size)) % period
+            for part, size, period in zip(parts, shape, block.shape, strict=True)
+        )
+        if len(rows) < len(block):
+            return block.take(rows, axis=0).take(columns, axis=1)
+        return block.take(columns, axis=1).take(rows, axis=0)
+
+    return Lazy(tile)

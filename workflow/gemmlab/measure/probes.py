@@ -12,12 +12,13 @@ from gemmlab.measure import inputs
 from gemmlab.measure.buffers import Placement
 from gemmlab.measure.case import Case
 from gemmlab.measure.inputs import Inputs
-from gemmlab.measure.pair import Pair, rescaled
+from gemmlab.measure.pair import Pair, repeated, rescaled
 from gemmlab.measure.runner import Runner
-from gemmlab.model import Array, Declared, Shape, format_shape
+from gemmlab.model import Array, Declared, Problem, Shape, format_shape
 
 WIDEST_ALIGNMENT = 128  # bytes, that a kernel with the caveat `alignment` may need
 MOST_BYTES_OF_NAN = 2**23  # a kernel may take a slow path for each NaN
+WIDE_LINES = 61
 
 
 class Probe(NamedTuple):
@@ -30,11 +31,13 @@ class Probes:
     """Those of one shape. The pairs follow from ones whose references are known, so they are cheap at any size."""
 
     def __init__(self, timed: Inputs, shape: Shape, declared: Declared) -> None:
-        self._problem, self._seed, self._declared = replace(timed.problem, shape=shape), timed.seed, declared
-        if shape == timed.problem.shape:
-            self._exact = timed.load(declared)[1]
-        else:
-            self._exact = inputs.in_memory(self._problem, timed.seed, declared=declared)[1]
+        self._problem = replace(timed.problem, shape=shape, values="uniform")
+        self._seed, self._declared = timed.seed, declared
+        self._exact = timed.load(declared)[1] if shape == timed.problem.shape else self._in_memory[1]
+
+    @property
+    def uniform(self) -> Pair:
+        return self._in_memory[0]
 
     def alignment(self) -> Iterator[Probe]:
         for name in "ABC":  # in turn, as a kernel may look at one pointer and trust the others
@@ -56,6 +59,12 @@ class Probes:
             axis: 37 * np.arange(size) % (2 * spread + 1) - spread for axis, size in problem.sizes.items()
         }
         yield Probe(f"on rows and columns scaled by up to 2^±{spread}", self._scaled(pair, uneven))
+        block = wide_block(problem, self._seed, self._declared)
+        shapes = {operand.name.lower(): operand.shape for operand in problem.operands()}
+        yield Probe(
+            "on wide values",
+            replace(block, matrix=lambda name: repeated(block.matrix(name), shapes.get(name, shapes["c"]))),
+        )
 
     def subnormals(self) -> Iterator[Probe]:
         *of_inputs, outer = self._problem.operation.axes
@@ -69,6 +78,15 @@ class Probes:
     def non_finite(self) -> Iterator[Probe]:
         """The largest shape comes first, so that its NaN lies in any scratch that the next one does not clear."""
         yield Probe("on finite values after a call on NaN", self._exact)
+        yield from self.few_non_finite()
+        if self._problem.bytes <= MOST_BYTES_OF_NAN:
+            shapes = (operand.shape for operand in self._problem.operands())
+            only_nan = dict(
+                zip(("a", "b", "reference"), (np.full(shape, np.nan) for shape in shapes), strict=True)
+            )
+            yield Probe("on nothing but NaN", Pair(only_nan.__getitem__, None))
+
+    def few_non_finite(self) -> Iterator[Probe]:
         dtype = self._problem.precision.input.dtype
         a, b = (np.array(self._exact.matrix(name)[:, :], dtype) for name in "ab")
         a[len(a) // 2, 0] = b[-1, 0] = 0  # zero times infinity is NaN, so zeros cannot be skipped
@@ -77,12 +95,13 @@ class Probes:
         with np.errstate(invalid="ignore"):
             matrices = {"a": a, "b": b, "reference": self._problem.operation.exact_reference(a, b)}
         yield Probe("on infinities and NaN", Pair(matrices.__getitem__, None))
-        if self._problem.bytes <= MOST_BYTES_OF_NAN:
-            only_nan = {name: np.full_like(matrix, np.nan) for name, matrix in matrices.items()}
-            yield Probe("on nothing but NaN", Pair(only_nan.__getitem__, None))
 
     def state(self) -> Iterator[Probe]:
         yield Probe("on ordinary values", self._exact)
+
+    @cached_property
+    def _in_memory(self) -> tuple[Pair, Pair]:
+        return inputs.in_memory(self._problem, self._seed, declared=self._declared)
 
     @cached_property
     def _largest_exponent(self) -> int:
@@ -95,7 +114,16 @@ class Probes:
         return rescaled(pair, self._problem.operation, factors)
 
 
-_probes = lru_cache(maxsize=8)(Probes)
+probes_of = lru_cache(maxsize=8)(Probes)
+
+
+@lru_cache(maxsize=8)
+def wide_block(problem: Problem, seed: int, declared: Declared) -> Pair:
+    """A few rows and columns of its product on wide values. Each of their sums is whole."""
+    outer = problem.operation.axes[2]
+    shape = tuple(min(size, WIDE_LINES) if axis in outer else size for axis, size in problem.sizes.items())
+    return inputs.in_memory(replace(problem, shape=shape, values="wide"), seed, declared=declared)[0]
+
 
 # In the order in which they run: `over-read` must know of `alignment`, a NaN may linger in a kernel's scratch,
 # and `state` holds for every call that the worker has made.
@@ -116,7 +144,7 @@ def find_caveat(
     """In the worker: how the kernel fails the caveat's probes, if it does so without crashing, or why none ran."""
     for shape in reversed(shapes) if caveat == "non-finite" else shapes:
         operands, placed = replace(case.problem, shape=shape).operands(case.variant.params), None
-        for what, pair, placements in PROBES[caveat](_probes(case.inputs, shape, runner.declared), found):
+        for what, pair, placements in PROBES[caveat](probes_of(case.inputs, shape, runner.declared), found):
             where = f"{format_shape(shape)}, {what}"
             if placements or not placed:
                 try:

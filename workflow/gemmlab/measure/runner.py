@@ -61,7 +61,8 @@ class Runner:
         self.kernel, self.settings, self.cores, self._announce = kernel, settings, cores, announce
         self.declared = kernel.declared(precision)
         self.stage = Stage("starting", settings.timeout)
-        self._timed: dict[object, tuple[Workspace, Renewal]] = {}
+        self._timed: dict[tuple[object, object], tuple[Workspace, Renewal]] = {}
+        self._used: dict[object, Workspace] = {}
         self.modes = KernelModes()  # of the variant that was last prepared
         self._modes_of: dict[str, KernelModes] = defaultdict(KernelModes)
         self._all_cpus = os.sched_getaffinity(0)
@@ -127,6 +128,16 @@ class Runner:
             workspace = self.workspace(operands)
             self._timed[key] = workspace, Renewal(workspace, case.problem, pair, case.inputs.seed)
         return self._timed[key]
+
+    def used_workspace(self, operands: tuple[Operand, ...]) -> Workspace:
+        """The last large one if it fits, whatever it holds. It takes the place of the timed one."""
+        known = {own: workspace for (_, own), (workspace, _) in self._timed.items()} | self._used
+        self._timed.clear()
+        self._used = {operands: known[operands]} if operands in known else {}
+        known.clear()
+        if not self._used:
+            self._used[operands] = self.workspace(operands)
+        return self._used[operands]
 
     def prepare(self, workspace: Workspace, params: Params, where: str) -> Call:
         self.enter(f"preparing {where}", PREPARE_ALLOWANCE)

@@ -17,6 +17,7 @@ from gemmlab.measure.counters import read_counters
 from gemmlab.measure.energy import measure_energy
 from gemmlab.measure.probes import find_caveat
 from gemmlab.measure.runner import Runner, Wrong
+from gemmlab.measure.slowdowns import time_probes
 from gemmlab.measure.trial import Trial
 from gemmlab.model import Status
 from gemmlab.paths import is_installed
@@ -46,6 +47,9 @@ def serve(connection: Connection) -> None:
             elif step == "probe":
                 trial = None
                 answer = find_caveat(runner, *arguments)
+            elif step == "time probes":
+                trial = None
+                answer = time_probes(runner, *arguments)
             elif step in _OBSERVERS:
                 trial = None
                 answer = _observe(step, runner, arguments)

@@ -82,6 +82,11 @@ class Counters(Struct):
     profile: str  # the path of the profiler's report
 
 
+class Slowdown(Struct):
+    factor: float  # the time on a probe, over that on uniform values
+    shape: tuple[int, ...]  # the row's own, unless that would have taken too long
+
+
 class Measurement(Struct, kw_only=True):
     """One kernel on one shape at one sweep point, in one round."""
 
@@ -108,10 +113,12 @@ class Measurement(Struct, kw_only=True):
     probed_shapes: list[tuple[int, ...]] = []  # where its variant's caveats were looked for
     caveats: dict[str, str] = {}  # each with how its probe failed
     unprobed: dict[str, str] = {}  # the caveats that could not be looked for, each with the reason
+    slow_on: dict[str, Slowdown] = {}  # by probe
     energy: Energy | None = None  # these three only in the first round
     counters: Counters | None = None
     unobserved: dict[str, str] = {}  # why an observation that was asked for is missing
     flags: list[str] = []  # the compiler's
+    blas: str = ""  # any besides NumPy's that the kernel had loaded
     resources: Resources = Resources()
     clock: ClockName | None = None
     samples: list[float] = []  # seconds, only if `ok`

@@ -13,7 +13,7 @@ import pandas as pd
 from gemmlab.model import format_params
 from gemmlab.records import observed
 from gemmlab.records.format import ExperimentInfo, Measurement, Record, baseline_point
-from gemmlab.records.statistics import estimate, paired_ratio
+from gemmlab.records.statistics import digits, estimate, paired_ratio
 from gemmlab.records.store import Run
 from gemmlab.storage import write_bytes
 
@@ -24,11 +24,11 @@ COLUMNS = [
     *("interval", "warning", "threads", "caveats", "transpose", "values", "precision"),
     *("runtime", "clock", "unprobed"),
     *observed.COLUMNS,
-    "trial",
+    *("trial", "slow_on"),
 ]
 # For figures and comparisons; not in results.csv.
 EXTRA_COLUMNS = [
-    *("problem", "variant", "shape", "point", "flops", "bytes", "work", "unit"),
+    *("record", "problem", "variant", "shape", "point", "flops", "bytes", "work", "unit"),
     *(
         "round_seconds",
         "disturbed_rounds",
@@ -36,6 +36,7 @@ EXTRA_COLUMNS = [
         "tensor_cores",
         "declared",
         "caveat_details",
+        "slowdowns",
         "is_probed",
         "unprobed_details",
         "has_roofs",
@@ -194,6 +195,7 @@ def _merge(machine: str, measured: list[tuple[Record, Measurement]]) -> Row:
         "trial": worst.trial,
         "is_winner": False,
         "trials_failed_as": "",  # of a search that verified no point: the worst of their failures
+        "record": record,  # of its first round
         "problem": problem,
         "variant": record.variant(worst),
         "work": getattr(worst, problem.operation.rated_by),
@@ -216,6 +218,8 @@ def _merge(machine: str, measured: list[tuple[Record, Measurement]]) -> Row:
         "clock": "",
         "declared": record.kernel.declared,
         "caveat_details": {},
+        "slow_on": "",
+        "slowdowns": {},
         "round_samples": [each.samples for each in rounds],
         "paired_speedup": None,
         "compared_at": {},
@@ -229,6 +233,11 @@ def _merge(machine: str, measured: list[tuple[Record, Measurement]]) -> Row:
     caveats = {name: detail for each in rounds for name, detail in each.caveats.items()}
     row |= _times(rounds) | {"caveats": " ".join(caveats), "caveat_details": caveats}
     row |= observed.cells(rounds[0])
+    slowdowns = dict(sorted(rounds[0].slow_on.items(), key=lambda each: -each[1].factor))
+    slow_on = " ".join(
+        f"{name}={digits(found.factor, 2).replace(',', '')}" for name, found in slowdowns.items()
+    )
+    row |= {"slow_on": slow_on, "slowdowns": slowdowns}
     unprobed = {name: reason for each in rounds for name, reason in each.unprobed.items()}
     row |= {"unprobed": " ".join(unprobed), "unprobed_details": unprobed}
     if len({record.kernel.source_hash for record, _ in measured}) > 1:

@@ -15,7 +15,7 @@ import pandas as pd
 from gemmlab.model import Operation, Params, Precision, format_params
 from gemmlab.model.style import Style
 from gemmlab.operations import OPERATIONS
-from gemmlab.records.format import ExperimentInfo, Roofs
+from gemmlab.records.format import ExperimentInfo, Roofs, Slowdown
 from gemmlab.records.store import Run
 from gemmlab.records.table import results_table
 from gemmlab.report.wording import (
@@ -320,6 +320,14 @@ def points_with(rows: pd.DataFrame, column: str, caveat: str) -> list[str]:
     points = rows["point"].map(lambda point: one_line(format_params(point)) or "its defaults")
     having = dict.fromkeys(points[[caveat in details for details in rows[column]]])
     return [] if having.keys() >= set(points[rows["is_probed"] & (rows["status"] == "ok")]) else list(having)
+
+
+def worst_slowdowns(rows: pd.DataFrame) -> dict[str, Slowdown]:
+    """Of each probe that any of the rows is slow on, the worst first."""
+    every = sorted(
+        (each for own in rows["slowdowns"] for each in own.items()), key=lambda each: each[1].factor
+    )
+    return dict(sorted(dict(every).items(), key=lambda each: -each[1].factor))
 
 
 def best(rows: pd.DataFrame, *by: str) -> pd.DataFrame:

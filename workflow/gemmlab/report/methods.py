@@ -55,7 +55,9 @@ def describe(run: Run) -> dict[str, str]:
         facts[f"{roofs.device.upper()} roofs"] = ", ".join([f"copy {roofs.gbytes_per_s:,.0f} GB/s", *rates])
     versions = [{"gemmlab": record.gemmlab} | record.machine.versions for record in run.records]
     for name in dict.fromkeys(name for each in versions for name in each):
-        facts[name] = listing(each[name] for each in versions if name in each)
+        facts["BLAS of NumPy" if name == "blas" else name] = listing(
+            each[name] for each in versions if name in each
+        )
     if commit := run.manifest.commit:
         facts["Commit"] = commit.hash + ", with uncommitted changes" * commit.dirty
     days = sorted(record.created[:10] for record in run.records)
@@ -136,8 +138,10 @@ def _checks(timed: Timed) -> Iterable[str]:
         limited = {(record.operation, record.kernel.name) for record, each in timed if each.caveats}
         yield (
             "Kernels were also probed with unmapped pages around their inputs, unaligned pointers, and large, "
-            f"unevenly scaled, subnormal and non-finite values: {len(limited) or 'none'} showed a caveat."
+            f"unevenly scaled, wide, subnormal and non-finite values: {len(limited) or 'none'} showed a caveat."
         )
+    if slow := listing(record.kernel.name for record, each in timed if each.slow_on):
+        yield f"The probes were also timed, and {slow} took over twice as long on some as on uniform values."
     if unprobed := [(record.kernel.name, caveat) for record, each in timed for caveat in each.unprobed]:
         names, caveats = zip(*unprobed, strict=True)
         yield f"The probes for {listing(caveats)} could not be made for {listing(names)}."

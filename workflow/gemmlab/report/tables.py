@@ -10,12 +10,14 @@ from typing import Any
 
 import pandas as pd
 
+from gemmlab.records.statistics import digits
 from gemmlab.report import observed
-from gemmlab.report.experiment import Experiment, merit, variants
+from gemmlab.report.experiment import Experiment, merit, variants, worst_slowdowns
 from gemmlab.report.wording import (
     DOUBT,
     DOUBT_NOTE,
     NO_WINNER,
+    SLOW,
     full_shape,
     listing,
     number,
@@ -37,6 +39,7 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "-": "-{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\`{}"}
     | {"$": r"{\char36}", '"': r"\texttt{\char34}", "×": r"$\times$", "–": "--", DOUBT: r"$^\dagger$"}
+    | {SLOW: r"$^\ddagger$"}
 )
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#@]|:(?=\S)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])")
 
@@ -95,6 +98,7 @@ def tabulate(experiment: Experiment, rank: bool = False) -> Table:
             rank and _rank_note(experiment),
             experiment.comparison_note,
             experiment.rows["warning"].any() and DOUBT_NOTE,
+            slow_note(experiment.rows),
         ),
     )
     headings_fit = len(labels) == 1 and all(len(row[0]) <= _LONGEST_HEADING for row in rows)
@@ -161,19 +165,34 @@ def _rank_note(experiment: Experiment) -> str:
     )
 
 
+def slow_note(rows: pd.DataFrame) -> str:
+    """What the mark on a rate stands for: each kernel's worst factor on each probe."""
+    kernels = []
+    for name, own in rows[rows["slow_on"] != ""].groupby("name", sort=False):
+        worst = worst_slowdowns(own).items()
+        kernels.append(
+            f"{name} on {listing(f'{probe} ({digits(found.factor, 2)}×)' for probe, found in worst)}"
+        )
+    return f"{SLOW} Takes over twice its time on some probes: {'; '.join(kernels)}." if kernels else ""
+
+
 def rate(row: Any) -> str:
     """A row's rate, or else why it has none."""
     if row is None:
         return "–"
     if row.status != "ok":
         return NO_WINNER if row.trials_failed_as else str(row.status)
-    return number(row.rate, row.noise) + DOUBT * bool(row.warning)
+    return number(row.rate, row.noise) + DOUBT * bool(row.warning) + SLOW * bool(row.slow_on)
 
 
 def mean_rate(variant: pd.DataFrame, divisor: float) -> str:
     """The geometric mean of timed rows."""
     noise = math.hypot(*variant["noise"]) / len(variant)
-    return number(merit(variant)[1] / divisor, noise) + DOUBT * any(variant["warning"])
+    return (
+        number(merit(variant)[1] / divisor, noise)
+        + DOUBT * any(variant["warning"])
+        + SLOW * any(variant["slow_on"])
+    )
 
 
 def speedup(row: Any) -> str:

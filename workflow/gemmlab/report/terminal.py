@@ -16,7 +16,7 @@ from gemmlab.model import CAVEATS, format_params, format_shape
 from gemmlab.records.statistics import Estimate, digits
 from gemmlab.records.table import FAILED, passed
 from gemmlab.report import observed
-from gemmlab.report.experiment import efficiency, merit, points_with, winners
+from gemmlab.report.experiment import efficiency, merit, points_with, winners, worst_slowdowns
 from gemmlab.report.wording import kind_of, labelled, listing, prefixed, prose, short_kinds
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ def print_rows(table: pd.DataFrame, baseline: str) -> None:
             "trial": [_trial(row) for row in rows.itertuples()],
             "status": [Text(status, _COLOURS[status]) for status in rows.status],
             "time": [_time(row) for row in rows.itertuples()],
+            "slow on": list(rows.slow_on),
             unit: ["" if pd.isna(rate) else _digits(rate / divisor) for rate in rates],
             "speedup": [_ratio(ratio) for ratio in rows.speedup] if compared else [],
             "pair by pair": list(map(_paired, rows.paired_speedup)),
@@ -221,6 +222,8 @@ def _print_notes(console: Console, table: pd.DataFrame, most: int | None) -> Non
         if len(rows := table[[caveat in unprobed for unprobed in table.unprobed_details]]):
             reason = f"{caveat}: {rows.unprobed_details.iloc[0][caveat]}"
             notes.append(("not probed", reason, _having(table, "unprobed_details", caveat)))
+    for kernel, rows in table[table.slow_on != ""].groupby("kernel", sort=False):
+        notes.append(("slow", f"it takes {_slowdowns(rows)}", [str(kernel)]))
     # Warnings that differ only in their figures are shown once.
     warned = table[table.warning != ""].assign(warning=lambda rows: rows.warning.str.split("; "))
     for _, rows in (
@@ -245,6 +248,13 @@ def _print_notes(console: Console, table: pd.DataFrame, most: int | None) -> Non
         )
     if most and len(notes) > most:
         console.print(f"... and {len(notes) - most} more in the report.")
+
+
+def _slowdowns(rows: pd.DataFrame) -> str:
+    return listing(
+        f"{digits(found.factor, 2)}× its time on the probe {name} (at {format_shape(found.shape)})"
+        for name, found in worst_slowdowns(rows).items()
+    )
 
 
 def _having(table: pd.DataFrame, column: str, caveat: str) -> Iterator[str]:
@@ -277,6 +287,7 @@ def _counts(rows: pd.DataFrame) -> str:
             text["ok"],
             lowered and f"{lowered} at lower precision",
             limited and f"{limited} with caveats{refused}",
+            (uneven := (rows.slow_on != "").sum()) and f"{uneven} slow on some inputs",
             (slow := (rows.too_slow != "").sum()) and f"{slow} too slow",
             (uncompared := (rows.uncompared != "").sum()) and f"{uncompared} not compared",
         )

@@ -51,6 +51,7 @@ def ladder(canvas: Canvas) -> Drawing:
         len(experiment.machines) == 1 and f"At {shapes}.",
         has_ratios and f"Ratios are to {experiment.baseline} (dashed).",
         (rows["warning"].any() or rows["doubtful_speedup"].any()) and DOUBT_NOTE,
+        tables.slow_note(rows),
     )
     return canvas.drawing(
         "ladder",

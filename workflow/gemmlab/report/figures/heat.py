@@ -62,7 +62,7 @@ def heatmap(canvas: Canvas, across: str, down: str) -> Drawing:
     height = float(np.clip(len(ys) * row_height, 1, 4))
     _colour_bar(canvas, colours, height, (low if log else 0, high, log))
     canvas.legend += [(mark, Patch(**_MARKS[mark])) for mark in _MARKS if mark in set(cells["mark"])]
-    canvas.finish(height, cells["warning"].any() and DOUBT_NOTE)
+    canvas.finish(height, cells["warning"].any() and DOUBT_NOTE, tables.slow_note(cells))
     for ax, own in zip(canvas.axes, panels, strict=True):
         _write_rates(ax, own, colours)
 

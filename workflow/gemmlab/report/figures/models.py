@@ -6,6 +6,7 @@ import matplotlib as mpl
 import pandas as pd
 from matplotlib.patches import Patch
 
+from gemmlab.report import tables
 from gemmlab.report.experiment import Experiment, best
 from gemmlab.report.figures.bars import write_numbers
 from gemmlab.report.figures.canvas import RATES, Canvas, Drawing
@@ -67,6 +68,7 @@ def by_algorithm(canvas: Canvas) -> Drawing:
         len(experiment.machines) == 1 and f"At {shapes}.",
         rows["speedup"].notna().any() and f"Ratios are to {experiment.baseline}.",
         (rows["warning"].any() or rows["doubtful_speedup"].any()) and DOUBT_NOTE,
+        tables.slow_note(rows),
     )
     return canvas.drawing(
         "models",
