@@ -19,6 +19,7 @@ from gemmlab.model import format_shape
 from gemmlab.operations import tiles, values
 from gemmlab.records.format import Conditions, Measurement
 from gemmlab.runtimes.base import Observer
+from gemmlab.runtimes.cpu.describe import linked_blas
 from gemmlab.runtimes.cpu.load import LoadObserver
 
 EXACT_CALLS_IF_BLUNT = 24  # they stand in for the timed ones, whose limit would pass a rare fault
@@ -85,7 +86,7 @@ class Trial:
     def finish(self) -> None:
         self._runner.enter(f"{self._where}, after the last timed call")
         self._accept(self._renewal.verdict())
-        self.result.clock = self._clock.name
+        self.result.clock, self.result.blas = self._clock.name, linked_blas()
         observers = (*self._around_blocks, *self._around_calls)
         self.result.conditions = Conditions(
             **{name: figure for observer in observers for name, figure in observer.figures().items()}

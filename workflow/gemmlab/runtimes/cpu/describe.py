@@ -15,7 +15,7 @@ from gemmlab.runtimes.cpu import topology
 
 _WIDEST_FIRST = {"avx512f": "AVX-512", "avx2": "AVX2", "sse2": "SSE2", "sve": "SVE", "asimd": "NEON"}
 _CHIPS = {"jep106:036b:0241": "NVIDIA Grace"}
-CPUINFO = Path("/proc/cpuinfo")
+CPUINFO, MAPS = Path("/proc/cpuinfo"), Path("/proc/self/maps")
 
 
 def describe_cpu() -> Cpu:
@@ -52,12 +52,44 @@ def features() -> list[str]:
 
 def blas_version() -> dict[str, str]:
     """NumPy's BLAS, with the kernel that it chose: OPENBLAS_CORETYPE can force a slower one."""
-    loaded = [info for info in threadpoolctl.threadpool_info() if info["user_api"] == "blas"]
-    for info in sorted(loaded, key=lambda info: "numpy" not in info["filepath"]):
-        forced = ", forced by OPENBLAS_CORETYPE" if os.environ.get("OPENBLAS_CORETYPE") else ""
+    loaded = _known_blas()
+    return {"blas": loaded[min(loaded, key=lambda path: "numpy" not in path)]} if loaded else {}
+
+
+def linked_blas() -> str:
+    """Those that this process has loaded since its start. One that does not tell its version has its file's name."""
+    if not (paths := _mapped_blas() - _AT_START):
+        return ""
+    known = _known_blas()
+    return ", ".join(sorted({known.get(path, Path(path).name) for path in paths}))
+
+
+def _known_blas() -> dict[str, str]:
+    """By their paths."""
+
+    def described(info: dict[str, str]) -> str:
+        is_forced = info["internal_api"] == "openblas" and os.environ.get("OPENBLAS_CORETYPE")
+        forced = ", forced by OPENBLAS_CORETYPE" if is_forced else ""
         kernel = f" ({info['architecture']}{forced})" if info.get("architecture") else ""
-        return {"blas": f"{info['internal_api']} {info['version']}{kernel}"}
-    return {}
+        return f"{info['internal_api']} {info['version']}{kernel}"
+
+    return {
+        info["filepath"]: described(info)
+        for info in threadpoolctl.threadpool_info()
+        if info["user_api"] == "blas"
+    }
+
+
+def _mapped_blas() -> set[str]:
+    text = MAPS.read_text() if MAPS.exists() else ""
+    return set(
+        re.findall(
+            r"(?m) (/.*/lib(?:\w*openblas|c?blas|flexiblas|blis|mkl_rt|armpl|nvpl_blas)[^/\n]*)$", text
+        )
+    )
+
+
+_AT_START = _mapped_blas()
 
 
 @functools.cache
