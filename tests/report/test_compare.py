@@ -79,6 +79,13 @@ def made(rates, name="ladder", machine="old", rounds=5, **options):
     return run(experiment(name, kernels, rounds=rounds, noise=0.003, **options), machine=machine)
 
 
+def edited(measured, *names):
+    for record in measured.records:
+        if record.kernel.name in names:
+            record.kernel.source_hash = "edited"
+    return measured
+
+
 def verdicts(old, new, threshold=0.05):
     return {change.row.kernel: change.verdict for change in compare(old, new, threshold).changes}
 
@@ -117,13 +124,48 @@ def test_each_kind_of_change_is_named(capsys, before, after, verdict, regressed)
     ("side", "rounds", "expected"), [(0, 5, "slower"), (1, 2, "slower"), (1, 3, "unsure")]
 )
 def test_a_change_that_a_disturbance_may_explain_is_unsure(side, rounds, expected):
-    old, new = runs = made({"cpu_a": 100}), made({"cpu_a": 50}, machine="busy")
+    old, new = runs = made({"cpu_a": 100}), edited(made({"cpu_a": 25}, machine="busy"), "cpu_a")
     for record in runs[side].records[:rounds]:
         record.measurements[0].warnings = ["disturbed: other work", "disturbed: in another way"]
         record.measurements[0].disturbed = True
     assert verdicts(old, new) == {"cpu_a": expected}
     assert verdicts(new, old) == {"cpu_a": expected.replace("slower", "faster")}
     assert ("in 'busy' were disturbed" in "".join(compare(old, new, 0.05).warnings)) == (expected == "unsure")
+
+
+@pytest.mark.parametrize(
+    ("device", "witness", "mine", "is_edited", "expected"),
+    [
+        ("cpu", 1, 1.3, True, "slower"),
+        ("cpu", 1.8, 1.8, True, "unsure"),
+        ("cpu", 1.8, 3.6, True, "slower"),
+        ("cpu", 0.5, 0.5, True, "unsure"),
+        ("cpu", 0.5, 0.25, True, "faster"),
+        ("cpu", 1.1, 2.2, False, "unsure"),
+        ("cpu", 5, 5, False, "unsure"),
+        ("cpu", 1, 10, False, "slower"),
+        ("cpu", None, 2, True, "unsure"),
+        ("cpu", None, 10, True, "slower"),
+        ("cpu", None, 10, False, "unsure"),
+        ("gpu", 1.2, 1.2, False, "unsure"),
+        ("gpu", 1.2, 1.5, True, "slower"),
+    ],
+)
+def test_kernels_that_did_not_change_tell_what_the_machine_did(device, witness, mine, is_edited, expected):
+    """`witness` and `mine` are the factors by which their times changed."""
+    factors = {f"{device}_mine": mine} | ({f"{device}_same": witness} if witness else {})
+    old, new = made(dict.fromkeys(factors, 100)), made({name: 100 / each for name, each in factors.items()})
+    found = verdicts(old, edited(new, f"{device}_mine") if is_edited else new)
+    assert found.pop(f"{device}_mine") == expected
+    assert set(found.values()) <= {"unchanged", "unsure"}
+    assert ("machine's speed" in "".join(compare(old, new, 0.05).warnings)) or expected != "unsure"
+
+
+def test_a_new_library_is_a_change_of_the_kernels_that_read_it():
+    old, new = made({"cpu_a": 100, "cpu_b": 100}), made({"cpu_a": 50, "cpu_b": 100})
+    for record in new.records:
+        record.dependencies = {"libmine.so": "new"} if record.kernel.name == "cpu_a" else {}
+    assert verdicts(old, new) == {"cpu_a": "slower", "cpu_b": "unchanged"}
 
 
 def test_the_threshold_decides_what_counts():

@@ -11,6 +11,7 @@ from gemmlab.model import format_params, format_shape
 from gemmlab.records.statistics import digits
 from gemmlab.records.store import Run
 from gemmlab.records.table import FAILED, results_table
+from gemmlab.report.compare.drift import Timed, explained, made_of
 from gemmlab.report.compare.verdicts import FEWEST_ROUNDS, decide
 from gemmlab.report.wording import kind_of, labelled, listing, prose
 
@@ -149,6 +150,8 @@ def compare(old: Run, new: Run, threshold: float, strict: bool = False) -> Compa
             change.verdict, change.interval = verdict, interval
         if least > 1 + threshold:
             warnings.append(f"the CPU's speed swung between rounds, so its rows must change by {least:.2f}×.")
+        if _hardware(old) == _hardware(new):  # or else the machine is what is compared
+            warnings += _allow_for_drift(alike, threshold, drifts=device == "cpu")
     for change in enough:
         slow = {"slower": change.new, "faster": change.old}.get(change.verdict)
         if slow and 2 * slow.disturbed_rounds > slow.rounds:
@@ -163,14 +166,36 @@ def compare(old: Run, new: Run, threshold: float, strict: bool = False) -> Compa
     return Comparison(changes, threshold, warnings, strict or bool(new.manifest.config.get("strict")))
 
 
+def _allow_for_drift(changes: list[Change], threshold: float, drifts: bool) -> Iterator[str]:
+    """Make unsure what the machine may have done, with a warning."""
+    timed = [Timed(each.row.kernel, _is_same(each), each.ratio or 1) for each in changes]
+    doubted, factor = [], 1 + threshold
+    for change, (least, most) in zip(changes, explained(timed, drifts), strict=True):
+        low, high = change.interval or (1, 1)
+        if change.verdict in ("slower", "faster") and low <= most * factor and high >= least / factor:
+            change.verdict = "unsure"
+            doubted.append(change.row.kernel)
+    if doubted:
+        same = [each.ratio for each in timed if each.is_same]
+        evidence = (
+            f"Kernels that did not change took {listing(map(digits, (min(same), max(same))), 'to')} times as long."
+            if same
+            else "To tell, keep a kernel in the experiment that does not change."
+        )
+        rows = f"{len(doubted)} row(s) of {listing(doubted)}"
+        yield f"the machine's speed may have changed, so {rows} are unsure. {evidence}"
+
+
+def _is_same(change: Change) -> bool:
+    before, after = ((row.made_of, row.params, row.input_checksum) for row in (change.old, change.new) if row)
+    return before == after
+
+
 def _rows(run: Run) -> list[Row]:
     """A search that verified no point has failed as its trials did."""
     table = results_table(run)
-    return list(
-        table.assign(
-            status=table.status.mask(table.trials_failed_as != "", table.trials_failed_as)
-        ).itertuples()
-    )
+    status = table.status.mask(table.trials_failed_as != "", table.trials_failed_as)
+    return list(table.assign(status=status, made_of=table.record.map(made_of)).itertuples())
 
 
 def _is_trial(row: Row) -> bool:
