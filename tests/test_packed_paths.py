@@ -50,7 +50,7 @@ int main(void) {
             T *a = fenced(m * k, at_end), *b = fenced(k * n, at_end), *c = fenced(m * n, at_end);
             omp_set_num_threads(max(threads, 1));
             if (threads) matmul(m, n, k, a, b, c);
-            else give_to_itself((Product){m, n, k, a, b, TRANSPOSE_A, TRANSPOSE_B, k}, c);
+            else give_to_itself((Product){m, n, k, a, b, TRANSPOSE_A, TRANSPOSE_B, TRANSPOSE_A ? m : k}, c);
             for (long row = 0; row < m; row++)
                 for (long step = 0; step < k; step++)
                     for (long col = 0; col < n; col++)

@@ -12,7 +12,7 @@
 // sees another idle offers it half of the work that it has left. No sum changes its order by that.
 //
 // A transposed B is turned round as it is packed. A transposed A is turned a band at a time, or, if several
-// blocks of B would each need it again, once into a copy.
+// blocks of B would each need it again, once into a copy. A large one goes in slabs of rows, to keep that copy small.
 //
 // A block of B has at most KC rows and NC columns; NC = 0 leaves the columns to `block_bytes`.
 //
@@ -64,7 +64,7 @@ static void multiply_band(Product p, Task task, int64_t first, Range block, cons
     // The last tiles across a block share out the prefetching of A's next rows.
     const int64_t share = p.a_transposed ? 0 : ceil_div(TILE_ROWS, tiles);
     if (p.a_transposed)
-        transpose(p.a + block.start * p.m + first, p.m, block.size, band_end - first, band, BAND_STRIDE);
+        transpose(p.a + block.start * p.lda + first, p.lda, block.size, band_end - first, band, BAND_STRIDE);
     for (int64_t row = first; row < band_end; row += TILE_ROWS) {
         const T* a = band;
         int64_t a_stride = BAND_STRIDE;
@@ -141,7 +141,7 @@ static void multiply(Product p, T* c) {
     const int64_t layer_tasks = grid.rows * grid.cols, tasks = layer_tasks * grid.layers;
 
     // A block of B and a band of A for each thread, the copy of A, and a partial C for each layer after the first.
-    const bool copies_a = p.a_transposed && grid.cols > 1;
+    const bool copies_a = p.a_transposed && grid.cols > 1 && m <= most_rows_in_copy(k);
     const int64_t block_vectors = depth * max_vectors, copy_size = copies_a ? m * ODD_LINES(k) : 0;
     const int64_t own_vectors = block_vectors + (p.a_transposed ? BAND : TILE_ROWS) * BAND_STRIDE / LANES;
     Vector* packed =
@@ -177,11 +177,23 @@ static void multiply(Product p, T* c) {
     }
 }
 
+// Each slab packs all of B again, which only one of many rows repays.
+static void multiply_in_slabs(Product p, T* c) {
+    const int64_t most = most_rows_in_copy(p.k), slabs = most >= 1000 ? ceil_div(p.m, most) : 1;
+    for (int64_t index = 0; index < slabs; index++) {
+        const Range rows = part(p.m, 1, slabs, index);
+        Product slab = p;
+        slab.m = rows.size, slab.a += rows.start;
+        multiply(slab, c + rows.start * p.n);
+    }
+}
+
 void matmul(int64_t m, int64_t n, int64_t k, const T* a, const T* b, T* c) {
     // A single row or column lies the same either way. So where C is one, a transposed matrix is a plain one
     // in the product Cᵀ = Bᵀ Aᵀ.
     const bool a_transposed = TRANSPOSE_A && m > 1, b_transposed = TRANSPOSE_B && n > 1;
     const bool swapped = (a_transposed && n == 1) || (b_transposed && m == 1);
     if (swapped) multiply((Product){n, m, k, b, a, false, false, k}, c);
-    else multiply((Product){m, n, k, a, b, a_transposed, b_transposed, k}, c);
+    else if (a_transposed) multiply_in_slabs((Product){m, n, k, a, b, true, b_transposed, m}, c);
+    else multiply((Product){m, n, k, a, b, false, b_transposed, k}, c);
 }

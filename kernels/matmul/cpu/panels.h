@@ -44,12 +44,17 @@ static void pack_transposed_b(Product p, Range steps, Range cols, Vector* packed
 #define ODD_LINES(length) ((((length) + LINE - 1) / LINE | 1) * LINE)
 enum { BAND = 16 * TILE_ROWS, BAND_STRIDE = ODD_LINES(KC) };
 
+// A copy of a transposed A stays in memory, so it is never larger than a BLAS library's buffer.
+enum { MOST_COPY_BYTES = 32 << 20 };
+
+static int64_t most_rows_in_copy(int64_t k) { return MOST_COPY_BYTES / (ODD_LINES(k) * sizeof(T)); }
+
 // All of a transposed A, by the threads of the team.
 static void turn_a(Product p, T* to, int64_t stride) {
     enum { STEPS = 128 };
 #pragma omp for collapse(2)
     for (int64_t row = 0; row < p.m; row += BAND)
         for (int64_t step = 0; step < p.k; step += STEPS)
-            transpose(p.a + step * p.m + row, p.m, min(STEPS, p.k - step), min(BAND, p.m - row),
+            transpose(p.a + step * p.lda + row, p.lda, min(STEPS, p.k - step), min(BAND, p.m - row),
                       to + row * stride + step, stride);
 }

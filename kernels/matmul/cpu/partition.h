@@ -7,7 +7,7 @@ typedef struct {
     int64_t m, n, k;
     const T *a, *b;
     bool a_transposed, b_transposed;
-    int64_t lda;  // from one row of A to the next, unless it is transposed
+    int64_t lda;  // from one row of A to the next, or from one column if it is transposed
 } Product;
 
 typedef struct {

@@ -1,6 +1,5 @@
-"""Which kernel takes a product, and how it is called. Nothing here is kept for a shape."""
+"""Find the kernel that has been named, and call it. Nothing here is kept for a shape."""
 
-import ctypes
 import os
 import tempfile
 import threading
@@ -8,23 +7,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gemmlab.catalog import Catalog, Kernel
 from gemmlab.catalog.languages import KERNEL_SUFFIXES
 from gemmlab.errors import BuildError, Skip, UserError
-from gemmlab.model import Array, Precision, Shape, Transpose
+from gemmlab.model import Array, Precision, Transpose
 from gemmlab.paths import ROOT, is_installed
+from gemmlab.runtimes.cpu.floating_point import KernelModes
 from gemmlab.toolchains.builder import MISSING_FILE, Builder
 from gemmlab.toolchains.cache import States, state_of
 from gemmlab.toolchains.imports import IMPORTS, PrivateImports
 
 Dtype = np.dtype[Any]
 
-# Multiply-adds under which NumPy has finished before we would have begun. It has a BLAS only for floats.
-FEWEST_FOR_FLOATS, FEWEST_FOR_INTEGERS = 2**24, 2**15
 MOST_KEPT = 64  # of the kernels that were asked for, each in one precision
 TRANSPOSES: dict[tuple[bool, bool], Transpose] = {
     (False, False): "none",
@@ -35,7 +33,6 @@ TRANSPOSES: dict[tuple[bool, bool], Transpose] = {
 
 # Kernels keep their working memory from call to call, and each call takes all the cores anyway.
 one_at_a_time = threading.Lock()
-_has_run = _is_orphaned = False
 
 
 class Route(NamedTuple):
@@ -43,26 +40,8 @@ class Route(NamedTuple):
     call: Callable[[Array, Array, Array, Transpose], None]
 
     def multiply(self, a: Array, b: Array, c: Array, transpose: Transpose) -> None:
-        global _has_run
-        if _is_orphaned:
-            raise UserError(
-                "OpenMP's threads do not survive a fork, so no kernel can run in this process. "
-                'Use multiprocessing\'s "spawn" or "forkserver", or leave `kernel` out.'
-            )
-        _has_run = True
         with one_at_a_time:
             self.call(a, b, c, transpose)
-
-
-def fastest(shape: Shape, a: Dtype, b: Dtype, c: Dtype) -> Route | None:
-    """None if that is NumPy itself."""
-    m, n, k = shape
-    if _is_orphaned or m * n * k < FEWEST_FOR_INTEGERS:
-        return None
-    is_in_blas = a.kind == "f" and a.itemsize >= 4
-    if is_in_blas and m * n * k < FEWEST_FOR_FLOATS:
-        return None
-    return _shipped(a, b, c)
 
 
 def named(name: str, a: Dtype, b: Dtype, c: Dtype, runtime: str = "cpu") -> Route:
@@ -110,7 +89,9 @@ def _route(name: str | Path, a: Dtype, b: Dtype, c: Dtype, runtime: str) -> tupl
 
     def call(a: Array, b: Array, c: Array, transpose: Transpose) -> None:
         try:
-            builder.prepare(a, b, c, {}, transpose)()
+            with KernelModes().applied():  # loading a build with -ffast-math has the thread flush subnormals
+                prepared = builder.prepare(a, b, c, {}, transpose)
+            prepared()
         except (Skip, BuildError) as reason:
             raise UserError(str(reason)) from None
         finally:
@@ -118,35 +99,6 @@ def _route(name: str | Path, a: Dtype, b: Dtype, c: Dtype, runtime: str) -> tupl
 
     builder.note = note
     return Route(kernel.header.transposes, call), states
-
-
-@cache
-def _shipped(a: Dtype, b: Dtype, c: Dtype) -> Route | None:
-    try:
-        precision = _precision(a, b, c)
-        return named("cpu_numpy", a, b, c) if precision.input.is_narrow else _omp_packed(precision)
-    except (UserError, Skip, BuildError):  # a type that no kernel has, or no compiler with OpenMP
-        return None
-
-
-def _omp_packed(precision: Precision) -> Route:
-    """Straight through its entry point, as a `prepare` for each call would take longer than a small product."""
-    catalog = Catalog()
-    kernel = catalog.kernels["matmul"]["omp_packed"]
-    builder = builder_of(kernel, catalog, precision)
-
-    @cache
-    def entry_point(transpose: Transpose) -> Any:
-        macros = {f"TRANSPOSE_{x}": int(transpose in (x.lower(), "both")) for x in "AB"}
-        function = builder.helper(kernel.path, kernel.header.params | macros, precision).matmul
-        function.argtypes, function.restype = [ctypes.c_int64] * 3 + [ctypes.c_void_p] * 3, None
-        return function
-
-    def call(a: Array, b: Array, c: Array, transpose: Transpose) -> None:
-        entry_point(transpose)(*c.shape, len(b), a.ctypes.data, b.ctypes.data, c.ctypes.data)
-
-    entry_point("none")  # shows whether it can be built
-    return Route(get_args(Transpose), call)
 
 
 def _precision(a: Dtype, b: Dtype, c: Dtype) -> Precision:
@@ -169,8 +121,9 @@ _own_folder = cache(lambda: tempfile.TemporaryDirectory(prefix="gemmlab-"))
 
 
 def _after_fork() -> None:
-    global _is_orphaned
-    _is_orphaned = _has_run
+    """The thread that may have held the lock is gone."""
+    global one_at_a_time
+    one_at_a_time = threading.Lock()
 
 
 os.register_at_fork(after_in_child=_after_fork)

@@ -2,6 +2,7 @@
 
 import builtins
 import sys
+import threading
 from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -20,6 +21,7 @@ class _Imports:
         self._current: tuple[object, Path] | None = None
         self._shared: set[str] = set()
         self._first_path: list[str] = []
+        self._other_threads: set[threading.Thread] = set()
         self._put_away: dict[tuple[object, Path], tuple[list[str], dict[str, ModuleType]]] = {}
 
     def switch_to(self, builder: object, folder: Path) -> None:
@@ -28,6 +30,8 @@ class _Imports:
         self.leave()
         self._first_path = sys.path[:]
         self._current, self._shared = (builder, folder), set(sys.modules)
+        self._other_threads = set(threading.enumerate()) - {threading.current_thread()}
+        sys.meta_path = [self, *sys.meta_path]  # a new list, as another thread may be going through the old
         sys.path[:], modules = self._put_away.get(self._current, ([*self._first_path, str(folder)], {}))
         sys.modules.update(modules)
         # The other folders come last, for a helper that another kernel imports only once it is called.
@@ -40,6 +44,12 @@ class _Imports:
             own = [name for name in sys.modules.keys() - self._shared if _is_a_helper(sys.modules[name])]
             self._put_away[self._current] = sys.path[:], {name: sys.modules.pop(name) for name in own}
             self._current, sys.path[:] = None, self._first_path
+            sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        """Finds nothing, but notes what the program's own threads import meanwhile, which is theirs to keep."""
+        if threading.current_thread() in self._other_threads:
+            self._shared.add(name)
 
 
 IMPORTS = _Imports()
