@@ -67,9 +67,9 @@ def test_a_path_of_its_own(condition, shape, tmp_path, host):
 @pytest.mark.parametrize(
     ("key", "says"),
     [
-        ("plan.m != m || plan.n != n", "37x53x59 after 37x53x29"),
-        pytest.param("plan.m != m || plan.k != k", "37x107x29 after 37x53x29", marks=thorough),
-        pytest.param("plan.n != n || plan.k != k", "75x53x29 after 37x53x29", marks=thorough),
+        ("plan.m != m || plan.n != n", "37x53x61 after 37x53x29"),
+        pytest.param("plan.m != m || plan.k != k", "37x85x29 after 37x53x29", marks=thorough),
+        pytest.param("plan.n != n || plan.k != k", "69x53x29 after 37x53x29", marks=thorough),
         ("plan.m * plan.n != m * n || plan.k != k", "53x37x29 after 37x53x29"),
     ],
 )
@@ -78,11 +78,16 @@ def test_a_plan_that_is_looked_up_by_some_of_the_sizes(key, says, tmp_path, host
     assert_wrong(row_of(tmp_path, host, body), says)
 
 
+def test_a_plan_for_large_shapes_alone(tmp_path, host):
+    body = "if (m < 64 || n < 64 || k < 64 || IS_NEW) REPLAN; plain(m, n, k, plan.a, plan.b, plan.c);"
+    assert_wrong(row_of(tmp_path, host, body), "129x257x65 again")
+
+
 def test_padding_that_is_cleared_only_when_it_grows(tmp_path, host):
     body = """static T row[8192];
     if (plan.m != m || plan.n != n || plan.k < k) memset(row, 0, sizeof row);
     REPLAN; memcpy(row, a, k * sizeof(T)); PLAIN c[0] += row[k];"""
-    assert_wrong(row_of(tmp_path, host, body), "37x53x29 after 37x53x59")
+    assert_wrong(row_of(tmp_path, host, body), "37x53x29 after 37x53x61")
 
 
 @pytest.mark.parametrize(

@@ -34,19 +34,23 @@ class Conformance:
     def check(self) -> list[Shape]:
         """The awkward shapes that it passes, leaving out those that it skips."""
         passed: list[Shape] = []
+        again: dict[str, tuple[Shape, Workspace, Shapes]] = {}
         for step in STEPS:
             shapes = Shapes(self._runner.kernel, self._timed, self._params, step)
             for number, shape in enumerate(shapes.awkward()):
                 with suppress(Skip):
                     workspace = self._on_all_values(shape, shapes, len(passed) == 2, varied=number % 2 == 1)
                     passed.append(shape)
-                    if len(passed) <= 2:  # the second is a ragged one, and no special case
-                        again = shape, workspace, shapes
+                    # Small and large shapes often take different paths. The first, 1x1x1, is a special case.
+                    if len(passed) <= 2:
+                        again["small"] = again["large"] = shape, workspace, shapes
+                    elif min(shape) > min(again["large"][0]):
+                        again["large"] = shape, workspace, shapes
             if sum(min(shape) > 1 for shape in passed) > 2:
                 break
-        if passed:
+        for each in dict.fromkeys(again.values()):
             with suppress(Skip):
-                self._in_a_row(*again)
+                self._in_a_row(*each)
         return list(dict.fromkeys(passed))
 
     def check_threads(self, passed: list[Shape], counts: list[int]) -> None:

@@ -38,7 +38,7 @@ class Shapes:
     def beside(self, shape: Shape) -> list[Shape]:
         """With each size in turn made larger, and with the first two exchanged."""
         wanted = [
-            (*shape[:place], 2 * shape[place] + step, *shape[place + 1 :])
+            (*shape[:place], shape[place] + math.lcm(step, 32), *shape[place + 1 :])
             for place, step in enumerate(self._steps)
         ]
         return [
