@@ -24,7 +24,7 @@ WORKERS ?= $(if $(filter cpu,$(VARIANT)),2,0)
 # Kernels in different folders may share a name, so mypy takes one folder at a time.
 KERNEL_FOLDERS = $(sort $(dir $(shell find $(wildcard kernels examples) -name '*.py')))
 
-.PHONY: run install test lint test-opencl test-sycl test-slurm pins compiler
+.PHONY: run install test lint test-thorough test-opencl test-sycl test-slurm pins compiler
 
 run: compiler install
 	$(BIN)/gemmlab run $(ARGS)
@@ -32,9 +32,13 @@ run: compiler install
 install: $(VENV)/.run-$(VARIANT)
 
 # Each of the hundreds of processes that import NumPy would start threads, which spin for a while.
-test: export OPENBLAS_NUM_THREADS := $(if $(filter cpu,$(VARIANT)),1)
+test test-thorough test-sycl: export OPENBLAS_NUM_THREADS := $(if $(filter cpu,$(VARIANT)),1)
 test: compiler lint
 	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile $(ARGS)
+
+# What `make test` leaves out for being slow, but for SYCL's tests.
+test-thorough: compiler $(VENV)/.test-$(VARIANT)
+	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist worksteal --thorough -m thorough -k 'not sycl' $(ARGS)
 
 lint: $(VENV)/.test-$(VARIANT)
 	$(BIN)/ruff check
@@ -50,7 +54,7 @@ test-opencl: compiler $(VENV)/.test-$(VARIANT)
 
 test-sycl: compiler $(VENV)/.test-$(VARIANT) | $(DPCPP)/bin/icpx
 	SYCL_CXX='$(DPCPP)/bin/icpx' LD_LIBRARY_PATH='$(DPCPP)/lib' \
-	    $(BIN)/python -m pytest tests/portable --thorough -k sycl $(ARGS)
+	    $(BIN)/python -m pytest --numprocesses $(WORKERS) tests/portable --thorough -k sycl $(ARGS)
 
 $(DPCPP)/bin/icpx:
 	@test -n '$(CONDA)' || { echo "Installing DPC++ needs micromamba, mamba or conda on the PATH." >&2; exit 1; }

@@ -1,10 +1,15 @@
 """The projects in examples/ end as examples/README.md says."""
 
 import csv
+import re
+import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from pypdf import PdfReader
 
 from gemmlab.paths import ROOT
 from gemmlab.study.config.files import layered
@@ -30,3 +35,46 @@ def test_a_projects_kernels_end_as_described(gemmlab, project, statuses):
     gemmlab("bench", *names, "--dtype", experiment.precision, *quick)
     with Path("rows.csv").open() as file:
         assert {row["kernel"]: row["status"] for row in csv.DictReader(file)} == statuses
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("project", "status", "summary"),
+    [
+        ("column_major", 0, "Passed: 3 ok"),
+        ("class", 1, "Failed: 2 ok, 1 wrong, 1 error"),
+        pytest.param("launcher", 0, "Passed: 4 ok", marks=ON_A_GPU),
+    ],
+)
+def test_a_project_runs_to_its_report(project, status, summary, tmp_path):
+    folder = shutil.copytree(ROOT / "examples" / project, tmp_path / project)
+    command = [sys.executable, "-m", "gemmlab", "run", "--config", "budget=0.05", "roofs=false"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert (done.returncode, summary in done.stdout + done.stderr) == (status, True), (
+        done.stdout + done.stderr
+    )
+    assert list(folder.glob("results/*/report.html"))
+
+
+@pytest.mark.thorough
+@pytest.mark.skipif(not find_program("nvcc"), reason="nvcc is not installed")
+def test_the_launcher_builds_without_a_gpu(gemmlab):
+    shutil.copytree(ROOT / "examples/launcher", ".", dirs_exist_ok=True)
+    status, out, err = gemmlab("inspect", "per_strip", "--arch", "sm_90")
+    assert (status, "per_strip<8>" in out) == (0, True), err
+
+
+@pytest.mark.thorough
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_the_papers_makefile(tmp_path):
+    folder = shutil.copytree(ROOT / "examples/paper", tmp_path / "paper")
+    words = [f"RUN={ROOT / 'results/published/h100'}", f"GEMMLAB={shlex.quote(sys.executable)} -m gemmlab"]
+    subprocess.run(["make", *words], cwd=folder, check=True)
+    assert "TFLOP/s" in "".join(page.extract_text() for page in PdfReader(folder / "paper.pdf").pages)
+
+
+def test_the_command_for_the_wrong_kernels(gemmlab):
+    (line,) = re.findall(r"^    gemmlab (.*)", (ROOT / "examples/wrong/README.md").read_text(), re.M)
+    Path("examples").symlink_to(ROOT / "examples")
+    status, out, _ = gemmlab(*line.split(), "--budget", 0.01)
+    assert (status, "Failed: 1 ok, 1 wrong" in out) == (1, True), out

@@ -1,8 +1,11 @@
 """Energy and counters, against a made-up RAPL, NVML and ncu."""
 
+import csv
 import importlib.util
 import json
 import os
+import re
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,6 +18,7 @@ from gemmlab.measure.case import Case
 from gemmlab.measure.observations import add_observations
 from gemmlab.model import Variant
 from gemmlab.model.style import Style
+from gemmlab.paths import ROOT
 from gemmlab.records.format import Counters, Energy
 from gemmlab.report.build import build_report
 from gemmlab.runtimes.cpu import rapl
@@ -185,3 +189,19 @@ def test_the_report_has_a_table_of_each(tmp_path, monkeypatch):
     assert "| a | 200 | 100.0 | 0.0200 | 2.00 |" in (tmp_path / "tables/test+energy.md").read_text()
     assert "a & 3 & -- &" in (tmp_path / "tables/test+counters.tex").read_text()
     assert "<h3>Energy</h3>" in page and "Not observed for b: energy: no &lt;RAPL&gt;" in page
+
+
+@pytest.mark.thorough
+def test_the_experiment_that_the_docs_show(tmp_path):
+    """Whatever this machine can observe, each row keeps its time, and has each figure or the reason for none."""
+    (tmp_path / "config").mkdir()
+    config = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/observing.md").read_text(), re.S)[1]
+    (tmp_path / "config/config.yaml").write_text(f"{config}budget: 0.05\nroofs: false\nmachine: here\n")
+    subprocess.run([sys.executable, "-m", "gemmlab", "run"], cwd=tmp_path, check=True)
+    with (tmp_path / "results/here/results.csv").open() as file:
+        rows = [each for each in csv.DictReader(file) if each["status"] != "skipped"]
+    assert "cpu_numpy" in [each["kernel"] for each in rows]
+    for each in rows:
+        assert float(each["seconds"]) > 0
+        assert bool(each["joules"]) != ("energy" in each["unobserved"])
+        assert each["device"] == "cpu" or bool(each["launches"]) != ("counters" in each["unobserved"])
