@@ -1,5 +1,6 @@
 """Files that were not written for gemmlab: C++, `call`, `sources`, `reads_c`, and CUDA with its own launcher."""
 
+import subprocess
 import sys
 import sysconfig
 
@@ -163,6 +164,14 @@ def test_templates_take_params_and_statics_are_fresh_for_each_shape(write, rows)
     assert outcomes([small, large]) == [("ok", "")] * 2
     assert (thrown.status, "no tile" in thrown.detail) == ("error", True)
     assert "-std=c++20" in small.flags
+
+
+def test_fresh_loads_do_not_run_out_of_files(write, tmp_path):
+    kernel = write("theirs.c", GEMM, CALL)
+    words = (
+        f"ulimit -Sn 32; exec '{sys.executable}' -m gemmlab bench '{kernel}' --shape 8 --budget 0.01 --strict"
+    )
+    subprocess.run(["sh", "-c", words], cwd=tmp_path, check=True)
 
 
 def test_a_call_gets_the_leading_dimensions(write, rows):

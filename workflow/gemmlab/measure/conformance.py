@@ -48,7 +48,8 @@ class Conformance:
                         again["large"] = shape, workspace, shapes
             if sum(min(shape) > 1 for shape in passed) > 2:
                 break
-        for each in dict.fromkeys(again.values()):
+        # A `call` is loaded afresh for each set of buffers, and so has no plan to keep.
+        for each in () if self._runner.kernel.header.call else dict.fromkeys(again.values()):
             with suppress(Skip):
                 self._in_a_row(*each)
         return list(dict.fromkeys(passed))
