@@ -1,5 +1,7 @@
 """The tensor-core kernels, on the inputs that a narrow format is most likely to get wrong."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -112,7 +114,37 @@ def zero_rows_and_columns(rng, a, b):
     return a, b
 
 
+def tiny_values_beside_large_results(rng, a, b):
+    """The lift that keeps the first makes the second overflow."""
+    a[:, 7], a[:, 8], b[8] = 2.0**-140, 2.0**60, 2.0**60
+    b[:, ::2] = 0
+    b[7] = 2.0**100
+    return a, b
+
+
+def values_that_balancing_would_flush(rng, a, b):
+    """The rows that are sampled ask for a shift that the first row cannot bear."""
+    scales = 2.0 ** np.where(np.arange(K) % 2, 60, -60)
+    a, b = a * scales, b / scales[:, None]
+    a[0], b[:, 0] = uniform(rng, K) * 2.0**-85 * (scales > 1), 2.0**60 * (scales > 1)
+    return a, b
+
+
+def terms_that_cancel(rng, a, b):
+    a *= powers(rng, 30, M, K)
+    a[:, K // 2 :], b[K // 2 :] = -a[:, : K // 2], b[: K // 2]
+    return a, b
+
+
+def probabilities(rng, a, b):
+    return np.exp(40 * a - 40), np.exp(40 * b - 40)
+
+
 HARD_INPUTS = [
+    tiny_values_beside_large_results,
+    values_that_balancing_would_flush,
+    terms_that_cancel,
+    probabilities,
     near_the_largest,
     results_near_the_largest,
     subnormal_times_huge,
@@ -130,32 +162,41 @@ HARD_INPUTS = [
 ]
 
 
+@pytest.fixture(params=["as it chooses", "in bfloat16"])
+def split(request, multiply):
+    def in_bfloats(a, b, *transpose, **params):
+        """A NaN in a further row leaves it no choice."""
+        return multiply("gpu_split", np.vstack([a, a[:1] * np.nan]), b, *transpose, **params)[:-1]
+
+    return in_bfloats if request.param == "in bfloat16" else partial(multiply, "gpu_split")
+
+
 @pytest.mark.parametrize("transpose", ["none", "a", "b", "both"])
 @pytest.mark.parametrize("harden", HARD_INPUTS)
-def test_split_holds_hard_inputs(multiply, rng, harden, transpose):
+def test_split_holds_hard_inputs(split, rng, harden, transpose):
     a, b = (x.astype(np.float32) for x in harden(rng, rng.uniform(-1, 1, (M, K)), rng.uniform(-1, 1, (K, N))))
-    assert error(a, b, multiply("gpu_split", a, b, transpose)) <= 32
+    assert error(a, b, split(a, b, transpose)) <= 32
 
 
 @pytest.mark.parametrize(("m", "n", "k"), SHAPES + LOPSIDED)
-def test_split_takes_any_shape(multiply, rng, m, n, k):
+def test_split_takes_any_shape(split, rng, m, n, k):
     a, b = uniform(rng, m, k), uniform(rng, k, n)
-    assert error(a, b, multiply("gpu_split", a, b)) <= 32
+    assert error(a, b, split(a, b)) <= 32
 
 
 @pytest.mark.parametrize("cluster", [1, 2])
 @pytest.mark.parametrize("tile_n", [128, 256])
-def test_split_is_right_with_every_tiling(multiply, rng, tile_n, cluster):
+def test_split_is_right_with_every_tiling(split, rng, tile_n, cluster):
     a, b = uniform(rng, 2500, 300), uniform(rng, 300, 3001)
-    a[::97, 7], b[7, ::61] = 2.0**60, 0  # so that each has repairs to place
-    assert error(a, b, multiply("gpu_split", a, b, TILE_N=tile_n, CLUSTER=cluster)) <= 32
+    a[::197, 7], b[7, ::161] = 2.0**60, 0  # so that each has repairs to place
+    assert error(a, b, split(a, b, TILE_N=tile_n, CLUSTER=cluster)) <= 32
 
 
 @pytest.mark.parametrize("k", [1, 16, 33, 64, 500_000])
-def test_split_holds_sums_that_do_not_cancel(multiply, rng, k):
+def test_split_holds_sums_that_do_not_cancel(split, rng, k):
     a, b = np.abs(uniform(rng, 20, k)), np.abs(uniform(rng, k, 20))
-    # Only one add in 64 rounds, so it need not come near the worst case of k.
-    assert error(a, b, multiply("gpu_split", a, b)) <= (max(32, k) if k <= 64 else 500)
+    # Only a few adds in 64 round, so it need not come near the worst case of k.
+    assert error(a, b, split(a, b)) <= (max(32, k) if k <= 64 else 500)
 
 
 def test_split_puts_infinities_and_nans_where_they_belong(multiply, rng):
@@ -175,18 +216,76 @@ def test_split_puts_infinities_and_nans_where_they_belong(multiply, rng):
     assert error(a[rows], b[:, columns], c[rows][:, columns]) <= 32
 
 
-def test_split_overflows_to_infinity(multiply):
+def test_split_keeps_the_sign_of_an_infinity_that_meets_tiny_values(multiply, rng):
+    a, b = uniform(rng, M, K), uniform(rng, K, N)
+    a[:, 3], b[3] = np.inf, np.sign(b[3]) * 2.0**-149
+    np.testing.assert_array_equal(multiply("gpu_split", a, b), np.tile(np.sign(b[3]) * np.inf, (M, 1)))
+
+
+def a_few_huge_columns(rng, a, b):
+    a[:, ::100] *= 1e6
+    return a, b
+
+
+def softmax_by_noise(rng, a, b):
+    return np.exp(5 * rng.standard_normal(a.shape)), b
+
+
+def graded(rng, a, b):
+    scales = rng.permutation(np.logspace(-9, 9, len(b)))
+    return a * scales, b / scales[:, None]
+
+
+def orthogonal(rng, a, b):
+    q = np.linalg.qr(a)[0]
+    return q, q.T
+
+
+@pytest.mark.parametrize(
+    ("harden", "keeps_float16"),
+    [
+        *((each, True) for each in (a_few_huge_columns, softmax_by_noise, graded, orthogonal)),
+        (lambda rng, a, b: (np.tril(a), np.tril(b)), True),
+        (tiny_values_that_scaling_flushes, False),
+    ],
+)
+def test_split_keeps_to_float16_where_that_will_do(multiply, rng, harden, keeps_float16):
+    a, b = (x.astype(np.float32) for x in harden(rng, *rng.uniform(-1, 1, (2, 1024, 1024))))
+    c = multiply("gpu_split", a, b)
+    a[-1, 0] = np.nan
+    in_bfloats = multiply("gpu_split", a, b)
+    assert error(a[:-1], b, c[:-1]) <= 32
+    assert np.array_equal(c[:-16], in_bfloats[:-16]) != keeps_float16  # the last patch may be repaired
+
+
+def test_a_call_of_split_leaves_nothing_for_the_next(builder, multiply, rng):
+    import cupy
+
+    a, b = uniform(rng, M, K), uniform(rng, K, N)
+    expected = multiply("gpu_split", a, b)
+    on_device = [cupy.empty(matrix.shape, np.float32) for matrix in (a, b, expected)]
+    call = builder("matmul", "gpu_split", "float32").prepare(*on_device, {})
+    for harden in HARD_INPUTS:
+        for inputs in (harden(rng, a.astype(float), b.astype(float)), (a, b)):
+            if inputs[0].shape == a.shape:
+                for array, matrix in zip(on_device, inputs, strict=False):
+                    array.set(matrix.astype(np.float32))
+                call()
+        np.testing.assert_array_equal(on_device[2].get(), expected)
+
+
+def test_split_overflows_to_infinity(split):
     a, b = np.full((2, 3), 2.0**100, np.float32), np.array([[2.0**100, -(2.0**100), 1]] * 3, np.float32)
-    np.testing.assert_array_equal(multiply("gpu_split", a, b), [[np.inf, -np.inf, 3 * 2.0**100]] * 2)
+    np.testing.assert_array_equal(split(a, b), [[np.inf, -np.inf, 3 * 2.0**100]] * 2)
 
 
 @pytest.mark.parametrize("size", [1024, 2048])
 @pytest.mark.parametrize("kind", ["uniform", "normal", "positive"])
-def test_split_is_as_accurate_as_cublas(multiply, rng, kind, size):
+def test_split_is_as_accurate_as_cublas(split, multiply, rng, kind, size):
     shape = (2, size, size)
     values = rng.standard_normal(shape) if kind == "normal" else rng.uniform(-(kind == "uniform"), 1, shape)
     a, b = values.astype(np.float32)
-    assert error(a, b, multiply("gpu_split", a, b)) <= error(a, b, multiply("gpu_cublas", a, b))
+    assert error(a, b, split(a, b)) <= error(a, b, multiply("gpu_cublas", a, b))
 
 
 @pytest.mark.parametrize("cluster", [1, 2])

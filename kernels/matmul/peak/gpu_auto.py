@@ -47,7 +47,7 @@ TURN_TILE, TURN_ROWS = 32, 8
 def split_microseconds(m: int, n: int, k: int) -> float:
     """Its launches, its packing, and its waves of tiles. The factors are fitted to an H200, as gpu_fused's are."""
     waves = ceil_div(ceil_div(m, 128) * ceil_div(n, 128), multiprocessors())
-    return 8.7 + (m + n) * k / 320_000 + waves * (4.4 + k / 71)
+    return 18 + (m + n) * k / 320_000 + waves * (4.4 + k / 71)
 
 
 def suits_shallow(m: int, n: int, k: int) -> bool:

@@ -24,6 +24,13 @@ struct Shape {
     }
 };
 
+// The row and column of a tile. They are numbered down and then across bands of rows, so that the tiles in
+// progress form a square and find most of their lines in the L2 cache.
+template <unsigned BAND> DEVICE uint2 in_bands(unsigned tile, unsigned down, unsigned across) {
+    const unsigned top = tile / (BAND * across) * BAND, band = min(BAND, down - top), place = tile - top * across;
+    return {top + place % band, place / band};
+}
+
 // The place of a line's 16-byte chunk. The XOR spreads the same chunk of eight lines over all banks.
 DEVICE int swizzled(int line, int chunk) { return line * CHUNKS + (chunk ^ line % 8); }
 
@@ -40,21 +47,40 @@ union Staging {
     uint4 chunks[32 * CHUNKS];
 };
 
+// Where 32 values of 32 lines lie in their matrix, and how much of it is left from there.
+struct Window {
+    bool along_k;  // the matrix's rows are lines
+    const T* corner;
+    unsigned width;
+    int rows, columns;
+
+    DEVICE Window(Shape shape, const T* a, const T* b, int first_line, int first_k) {
+        const bool in_a = first_line < shape.padded_m;
+        const unsigned lines = in_a ? shape.m : shape.n, line = in_a ? first_line : first_line - shape.padded_m;
+        along_k = in_a ? !A_TRANSPOSED : B_TRANSPOSED;
+        width = along_k ? shape.k : lines;
+        const unsigned row = along_k ? line : first_k, column = along_k ? first_k : line;
+        corner = (in_a ? a : b) + size_t(row) * width + column;
+        rows = (along_k ? lines : shape.k) - row, columns = width - column;
+    }
+
+    // Into the L2 cache.
+    DEVICE void prefetch() const {
+        const int lane = threadIdx.x % 32;
+        if (lane < rows && columns > 0) asm volatile("prefetch.global.L2 [%0];" ::"l"(corner + size_t(lane) * width));
+    }
+};
+
 // Stages 32 values of 32 lines, with zeros beyond the matrix.
 DEVICE void load_lines(Staging& staging, Shape shape, const T* a, const T* b, int first_line, int first_k) {
-    const int lane = threadIdx.x % 32;
-    const bool in_a = first_line < shape.padded_m;
-    const bool along_k = in_a ? !A_TRANSPOSED : B_TRANSPOSED;  // as the matrix's rows lie in memory
-    const unsigned lines = in_a ? shape.m : shape.n, line = in_a ? first_line : first_line - shape.padded_m;
-    const unsigned height = along_k ? lines : shape.k, width = along_k ? shape.k : lines;
-    const unsigned row = along_k ? line : first_k, column = (along_k ? first_k : line) + lane;
-    const int rows = column < width ? height - row : 0;
-    const T* source = (in_a ? a : b) + size_t(row) * width + column;
+    const Window window(shape, a, b, first_line, first_k);
+    const int lane = threadIdx.x % 32, rows = lane < window.columns ? window.rows : 0;
+    const T* source = window.corner + lane;
     T loaded[32];
 #pragma unroll
-    for (int i = 0; i < 32; i++, source += width) loaded[i] = i < rows ? __ldg(source) : T{};
+    for (int i = 0; i < 32; i++, source += window.width) loaded[i] = i < rows ? __ldg(source) : T{};
     __syncwarp();
-    if (along_k) {
+    if (window.along_k) {
         for (int i = 0; i < 32; i++) staging.values[i][lane] = loaded[i];
     } else {
         for (int i = 0; i < 32; i++) staging.values[lane][i] = loaded[i];

@@ -22,16 +22,17 @@ static_assert(CLUSTER == 1 || CLUSTER == 2, "CLUSTER must be 1 or 2");
 
 // A place in the ring. Every thread keeps its own, and all go round in the same order.
 struct Slot {
-    unsigned ring, index, lap;
+    unsigned ring, count, bytes;  // the compiler knows the last two
+    unsigned index = 0, lap = 0;
 
-    DEVICE unsigned data() const { return ring + index * SLOT_BYTES; }
+    DEVICE unsigned data() const { return ring + index * bytes; }
     DEVICE unsigned filled() const { return ring + BRICKS * BRICK_BYTES + index * 16; }
     DEVICE unsigned emptied() const { return filled() + 8; }
 
     // Moves on, and returns the slot that it leaves.
     DEVICE Slot advance() {
         const Slot left = *this;
-        if (++index == SLOTS) index = 0, lap ^= 1;
+        if (++index == count) index = 0, lap ^= 1;
         return left;
     }
 };
@@ -44,21 +45,22 @@ struct Producer {
         return next.advance();
     }
 
-    // Two consecutive bricks, for this block alone.
+    // Consecutive bricks, for this block alone.
     DEVICE void fetch(const char* bricks) {
         const Slot slot = claim();
-        barrier_announce(slot.filled(), SLOT_BYTES);
-        copy_async(slot.data(), bricks, SLOT_BYTES, slot.filled());
+        barrier_announce(slot.filled(), slot.bytes);
+        copy_async(slot.data(), bricks, slot.bytes, slot.filled());
     }
 
-    // Two bricks, `stride` bytes apart, that the whole cluster needs.
+    // A slot that the whole cluster needs, whose two halves start `stride` bytes apart.
     DEVICE void fetch_common(const char* bricks, size_t stride) {
         const Slot slot = claim();
-        barrier_announce(slot.filled(), SLOT_BYTES);
+        const int half = slot.bytes / 2;
+        barrier_announce(slot.filled(), slot.bytes);
         for (int i = blockIdx.x % CLUSTER, fetched = 0; fetched < 2; i++, fetched += CLUSTER) {
-            const unsigned to = slot.data() + i * BRICK_BYTES;
-            if (CLUSTER == 1) copy_async(to, bricks + i * stride, BRICK_BYTES, slot.filled());
-            else copy_to_both_async(to, bricks + i * stride, BRICK_BYTES, slot.filled());
+            const unsigned to = slot.data() + i * half;
+            if (CLUSTER == 1) copy_async(to, bricks + i * stride, half, slot.filled());
+            else copy_to_both_async(to, bricks + i * stride, half, slot.filled());
         }
     }
 };
@@ -90,15 +92,13 @@ struct Consumer {
     }
 };
 
-// Calls visit(first row, first column) for this block's tiles. They are numbered down and then across bands
-// of rows, so that the tiles in progress form a square and find most of their lines in the L2 cache.
+// Calls visit(first row, first column) for this block's tiles.
 template <int WIDTH, class Visit> DEVICE void for_each_tile(Shape shape, Visit visit) {
     constexpr unsigned HEIGHT = CLUSTER * TILE_M, BAND = 2048 / HEIGHT;
     const unsigned down = shape.padded_m / HEIGHT, across = shape.padded_n / WIDTH;
     for (unsigned tile = blockIdx.x / CLUSTER; tile < down * across; tile += gridDim.x / CLUSTER) {
-        const unsigned top = tile / (BAND * across) * BAND, band = min(BAND, down - top);
-        const unsigned place = tile - top * across;
-        visit((top + place % band) * HEIGHT + blockIdx.x % CLUSTER * TILE_M, place / band * WIDTH);
+        const uint2 place = in_bands<BAND>(tile, down, across);
+        visit(place.x * HEIGHT + blockIdx.x % CLUSTER * TILE_M, place.y * WIDTH);
     }
 }
 
@@ -108,12 +108,13 @@ struct Nothing {
 
 // Gives each thread its role: produce or consume(role, first row, first column) is called once per tile, and
 // a consumer calls finish() after its last.
-template <int WIDTH, class Produce, class Consume, class Finish = Nothing>
+template <int WIDTH, int COUNT = SLOTS, int BYTES = SLOT_BYTES, class Produce, class Consume,
+          class Finish = Nothing>
 DEVICE void run_pipeline(Shape shape, Produce produce, Consume consume, Finish finish = {}) {
     extern __shared__ char memory[];
     const unsigned ring = (shared_address(memory) + 1023) & ~1023;  // the swizzle repeats every 1024 bytes
-    if (threadIdx.x < SLOTS) {
-        const Slot slot{ring, threadIdx.x, 0};
+    if (threadIdx.x < COUNT) {
+        const Slot slot{ring, COUNT, BYTES, threadIdx.x};
         barrier_init(slot.filled(), 1);
         barrier_init(slot.emptied(), CLUSTER * CONSUMERS / 32);
         barriers_publish();
@@ -125,24 +126,20 @@ DEVICE void run_pipeline(Shape shape, Produce produce, Consume consume, Finish f
     if (group == CONSUMERS / WARPGROUP) {
         shrink_registers<24>();  // 24 + 2 * 240 = 3 * 168, which the block starts with
         if (threadIdx.x == CONSUMERS) {
-            Producer producer{{ring, 0, 0}};
+            Producer producer{{ring, COUNT, BYTES}};
             for_each_tile<WIDTH>(shape, [&](int row, int column) { produce(producer, row, column); });
             // The block must outlive the last releases that its neighbour sends it.
-            for (int i = 0; i < SLOTS; i++) producer.claim();
+            for (int i = 0; i < COUNT; i++) producer.claim();
         }
     } else {
         grow_registers<240>();
-        Consumer consumer{{ring, 0, 0}, group};
+        Consumer consumer{{ring, COUNT, BYTES}, group};
         if (group == 1) named_arrive<CONSUMERS>(1);  // the first turn
         for_each_tile<WIDTH>(shape, [&](int row, int column) { consume(consumer, row, column); });
         finish();
         if (group == 0) named_sync<CONSUMERS>(1);  // the turn after the last
     }
 }
-
-// Where in the tile a consumer's first sum lies.
-DEVICE int thread_row() { return threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4; }
-DEVICE int thread_column() { return threadIdx.x % 4 * 2; }
 
 template <class Word> struct alignas(8) Pair {
     Word left, right;

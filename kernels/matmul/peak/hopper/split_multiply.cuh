@@ -1,20 +1,16 @@
-// The second pass of gpu_split: three float16 products on the tensor cores for each float32 product.
+// The fifth pass of gpu_split: for each float32 product, three of float16 or six of bfloat16 on the tensor cores.
 #include "../overlap.cuh"
 #include "pipeline.cuh"
 #include "split.cuh"
 
-// A tile is one or two patches wide. A slot holds 64 of k, which an mma takes 16 at a time.
-constexpr int PATCHES = TILE_N / PATCH_N, STEPS = 4, SUMS = PATCH_N / 2;
+// A tile is one or two patches wide. A slot holds a stage of 128 lines, which an mma takes 16 of k at a time.
+constexpr int PATCHES = TILE_N / PATCH_N, STEPS = STAGE_K / 16, STEP_BYTES = LINE_BYTES / STEPS;
 static_assert(TILE_N == 128 || TILE_N == 256, "TILE_N must be 128 or 256");
 
-// Where in a slot the HIGH or LOW parts of a step start.
-DEVICE constexpr unsigned offset(int part, int step) {
-    return step / 2 * BRICK_BYTES + part * LINE_BYTES / 2 + step % 2 * 32;
-}
-
-// A warpgroup's rows of a slot of A. The high parts take part in two products, so they are read into registers
+// A warpgroup's rows of a slot of A. The first parts are in the most products, so they are read into registers
 // once, which spares shared memory.
-struct Rows {
+template <class Format> struct Rows {
+    static constexpr bool BFLOATS = Format::PARTS == InBfloats::PARTS;
     Descriptor in_slot;
     Fragment high[STEPS];
 
@@ -22,86 +18,110 @@ struct Rows {
         const int lane = threadIdx.x % 32, row = threadIdx.x / 32 * 16 + lane % 16;
         const unsigned first = slot.data() + swizzled(row, lane / 16) * sizeof(uint4);
 #pragma unroll
-        for (int step = 0; step < STEPS; step++) {
-            const unsigned in_line = offset(HIGH, step) % LINE_BYTES;
-            high[step].load((first ^ in_line) + (offset(HIGH, step) - in_line));
-        }
+        for (int step = 0; step < STEPS; step++) high[step].load(first ^ step * STEP_BYTES);
     }
 
-    DEVICE void times(float (&sums)[SUMS], int part, Descriptor b, int b_part, bool add) const {
+    // The products of one size: those of the parts whose numbers add up to `order`.
+    DEVICE void times(float (&sums)[SUMS], Descriptor b, int order) const {
+        bool add = false;
 #pragma unroll
-        for (int step = 0; step < STEPS; step++, add = true) {
-            if (part == HIGH) mma(sums, high[step], b + offset(b_part, step), add);
-            else mma(sums, in_slot + offset(LOW, step), b + offset(b_part, step), add);
+        for (int part = Format::PARTS - 1; part >= 0; part--) {
+            if (part > order) continue;
+#pragma unroll
+            for (int step = 0; step < STEPS; step++, add = true) {
+                const Descriptor columns = b + ((order - part) * BRICK_BYTES + step * STEP_BYTES);
+                if (part == 0) mma<BFLOATS>(sums, high[step], columns, add);
+                else mma<BFLOATS>(sums, in_slot + (part * BRICK_BYTES + step * STEP_BYTES), columns, add);
+            }
         }
     }
 };
 
-// Undoes the scaling of a patch, and turns what cannot be trusted into NaN. Returns whether there was any.
-DEVICE bool unscale(float (&sums)[SUMS], const Line* __restrict__ rows, const Line* __restrict__ columns) {
-    bool all_trusted = true;
+// Undoes the lines' scaling.
+DEVICE void unscale(InHalves, float (&sums)[SUMS], const Line* rows, const Line* columns, Status*) {
 #pragma unroll
     for (int i = 0; i < SUMS; i++) {
-        const Line row = rows[thread_row() + i / 2 % 2 * 8];
-        const Line column = columns[thread_column() + i / 4 * 8 + i % 2];
-        const Power down(row.exponent), across(column.exponent);
-        const float value = sums[i] * (down.first * across.first) * (down.second * across.second);
-        const bool trusted = (fabsf(sums[i]) >= row.doubt + column.doubt) & (fabsf(value) < infinity());
-        sums[i] = trusted ? value : not_a_number();
-        all_trusted &= trusted;
+        const Power down(rows[sum_row(i)].exponent), across(columns[sum_column(i)].exponent);
+        sums[i] = sums[i] * (down.first * across.first) * (down.second * across.second);
     }
-    return !all_trusted;
 }
 
-PIPELINE_KERNEL void multiply(Shape shape, const char* packed, const Line* __restrict__ lines, float* c,
-                              int* repair_count, Corner* repairs) {
-    const auto produce = [&](Producer& producer, int row, int column) {
-        const char* a = packed + shape.offset(row);
-        const char* b = packed + shape.offset(shape.padded_m + column);
+DEVICE void unscale(InBfloats, float (&sums)[SUMS], const Line* rows, const Line* columns, Status* status) {
+    bool overflowed = false;
+#pragma unroll
+    for (int i = 0; i < SUMS; i++) {
+        const Line &row = rows[sum_row(i)], &column = columns[sum_column(i)];
+        const int lift = row.lift + column.lift;
+        overflowed |= !isfinite(sums[i]) & (lift > 0) & (row.has_large | column.has_large);
+        sums[i] *= __int_as_float((127 - lift) << 23);
+    }
+    if (overflowed) status->overflowed = true;
+}
+
+// Tensor cores truncate as they add. So each batch starts from zero, and the long sum is left to ordinary adds,
+// which round. The batches differ in length, and the second warpgroup swaps its first two: each then has the other's
+// longest batch in which to wait for its next slot.
+template <class Format, int GROUP> DEVICE void add_stages(Consumer& consumer, float (&sums)[PATCHES][SUMS], int stages) {
+    constexpr float WEIGHTS[] = {1, 1 / Format::STEP, 1 / Format::STEP / Format::STEP};
 #pragma unroll 1
-        for (int brick = 0; brick < shape.depth; brick += 2, a += SLOT_BYTES, b += SLOT_BYTES) {
+    for (int stage = 0; stage < stages; stage++) {
+        Slot b_slot = consumer.receive();
+        const Slot a_slot = consumer.receive();
+        const Rows<Format> a(a_slot, GROUP);
+#pragma unroll
+        for (int patch = 0; patch < PATCHES; patch++) {
+            if (patch > 0) b_slot = consumer.receive();
+#pragma unroll
+            for (int batch = 0; batch < Format::PARTS; batch++) {
+                const int order = Format::PARTS - 1 - (batch < 2 ? batch ^ GROUP : batch);
+                float partial[SUMS];
+                consumer.multiply(partial, [&] { a.times(partial, Descriptor(b_slot.data()), order); });
+                if (batch == Format::PARTS - 1) {
+                    if (patch == PATCHES - 1) consumer.release(a_slot);
+                    consumer.release(b_slot);
+                }
+#pragma unroll
+                for (int i = 0; i < SUMS; i++) sums[patch][i] += partial[i] * WEIGHTS[order];
+            }
+        }
+    }
+}
+
+template <class Format>
+DEVICE void multiply_in(Shape shape, const char* packed, const Line* lines, float* c, Status* status) {
+    constexpr int BYTES = Format::PARTS * BRICK_BYTES;
+
+    const auto produce = [&](Producer& producer, int row, int column) {
+        const char* a = packed + offset_in<Format>(shape, row);
+        const char* b = packed + offset_in<Format>(shape, shape.padded_m + column);
+#pragma unroll 1
+        for (int stage = 0; stage < shape.depth; stage++, a += BYTES, b += BYTES) {
+            // In the order in which they are released, or a short ring would wait for A's slot.
+            producer.fetch_common(b, BYTES / 2);
             producer.fetch(a);
-            for (int patch = 0; patch < PATCHES; patch++)
-                producer.fetch_common(b + shape.offset(patch * PATCH_N), BRICK_BYTES);
+            if (PATCHES > 1) producer.fetch_common(b + offset_in<Format>(shape, PATCH_N), BYTES / 2);
         }
     };
 
     const auto consume = [&](Consumer& consumer, int row, int column) {
         float sums[PATCHES][SUMS] = {};
-#pragma unroll 1
-        for (int brick = 0; brick < shape.depth; brick += 2) {
-            const Slot a_slot = consumer.receive();
-            const Rows a(a_slot, consumer.group);
-#pragma unroll
-            for (int patch = 0; patch < PATCHES; patch++) {
-                const Slot b_slot = consumer.receive();
-                const Descriptor b(b_slot.data());
-
-                // Tensor cores truncate as they add. So each slot starts from zero, the small products go
-                // first, and the long sum is left to ordinary adds, which round.
-                float partial[SUMS];
-                consumer.multiply(partial, [&] {
-                    a.times(partial, LOW, b, HIGH, false);
-                    a.times(partial, HIGH, b, LOW, true);
-                    a.times(partial, HIGH, b, HIGH, true);
-                });
-                if (patch == PATCHES - 1) consumer.release(a_slot);
-                consumer.release(b_slot);
-#pragma unroll
-                for (int i = 0; i < SUMS; i++) sums[patch][i] += partial[i];
-            }
-        }
-
+        if (consumer.group == 0) add_stages<Format, 0>(consumer, sums, shape.depth);
+        else add_stages<Format, 1>(consumer, sums, shape.depth);
 #pragma unroll
         for (int patch = 0; patch < PATCHES; patch++, column += PATCH_N) {
-            const bool doubtful = unscale(sums[patch], lines + row, lines + shape.padded_m + column);
-            if (__any_sync(~0u, doubtful) && threadIdx.x % 32 == 0)
-                repairs[atomicAdd(repair_count, 1)] = {row + thread_row(), column};
+            const Line *rows = lines + row + thread_row(), *columns = lines + shape.padded_m + column + thread_column();
+            unscale(Format{}, sums[patch], rows, columns, status);
             store_sums(sums[patch], c, shape, row, column);
         }
     };
 
+    run_pipeline<TILE_N, BRICKS / Format::PARTS, BYTES>(shape, produce, consume);
+}
+
+// What the passes before have written is not `const __restrict__`, or its loads could move above the wait.
+PIPELINE_KERNEL void multiply(Shape shape, const char* packed, const Line* lines, float* c, Status* status) {
     admit_next_pass();
     await_last_pass();
-    run_pipeline<TILE_N>(shape, produce, consume);
+    if (__shfl_sync(~0u, status->in_bfloats(shape), 0)) multiply_in<InBfloats>(shape, packed, lines, c, status);
+    else multiply_in<InHalves>(shape, packed, lines, c, status);
 }

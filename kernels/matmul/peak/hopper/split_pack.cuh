@@ -1,20 +1,17 @@
-// The first pass of gpu_split: scales each line, splits its values into two float16, and packs them.
+// The second pass of gpu_split: scales each line, splits its values into two float16, and packs them.
 //
-// The scale depends on the whole line, so the line is needed twice. A cluster shares 32 lines out along k,
+// The scale depends on the whole line, so the line is needed twice. A cluster shares a strip out along k,
 // which lets the values wait in shared memory while the blocks agree on the maxima. Only lines too long for
 // that are read again, last part first, while the L2 cache still has it.
 #include "../overlap.cuh"
 #include "split.cuh"
 
-constexpr int BLOCKS = 8;  // the largest cluster that every Hopper runs
-constexpr int TOP = 14;    // the exponent of a scaled maximum; with 15 it could round past float16's largest
-
-// Two float16 hold a value to 2u (u = 2^-24) unless it is under SMALL, where they may be off by their finest
-// rounding, 2^-25. Times a partner under 2^15 that is 2^-10, which is 4u of a sum of 2^12.
-constexpr float SMALL = 0.25f, DOUBT_PER_SMALL = 4096;
+constexpr int BLOCKS = 8;         // the largest cluster that every Hopper runs
+constexpr int EARLY_STRIPS = 32;  // about as many as start while the pass before still runs
 
 // The largest of all the cluster's `own` in this lane.
-DEVICE unsigned cluster_max(unsigned own) {
+DEVICE float cluster_max(float magnitude) {
+    unsigned own = __float_as_uint(magnitude);
     __shared__ unsigned of_warp[PACK_WARPS][32], of_block[BLOCKS][32];
     const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
     cluster_arrive();
@@ -27,72 +24,110 @@ DEVICE unsigned cluster_max(unsigned own) {
     }
     cluster_sync();
     for (int rank = 0; rank < BLOCKS; rank++) own = max(own, of_block[rank][lane]);
-    return own;
+    return __uint_as_float(own);
 }
 
-// Replaces the staged values by their high and low parts. Returns how many of this lane's line were small.
-DEVICE int split(Staging& staging, Power scale) {
-    const int lane = threadIdx.x % 32;
-    float values[BRICK_K];
-    for (int i = 0; i < BRICK_K; i++) values[i] = staging.values[lane][i];
-    __syncwarp();
-    int small = 0;
-    const auto scaled = [&](float value) {
-        const float result = value * scale.first * scale.second;
-        small += value != 0 && fabsf(result) < SMALL;
-        return result;
-    };
-#pragma unroll
-    for (int chunk = 0; chunk < CHUNKS / 2; chunk++) {
-        unsigned high[4], low[4];
-#pragma unroll
-        for (int i = 0; i < 4; i++) {
-            const float2 pair{scaled(values[8 * chunk + 2 * i]), scaled(values[8 * chunk + 2 * i + 1])};
-            high[i] = to_halves(pair);
-            const float2 rounded = from_halves(high[i]);
-            low[i] = to_halves({pair.x - rounded.x, pair.y - rounded.y});
-        }
-        staging.chunks[swizzled(lane, chunk)] = {high[0], high[1], high[2], high[3]};
-        staging.chunks[swizzled(lane, CHUNKS / 2 + chunk)] = {low[0], low[1], low[2], low[3]};
+// Magnitudes are ordered as their bits are. Each add sends what must not count round to the other end.
+struct Extremes {
+    static constexpr unsigned BINADE = 1 << 23;
+    int above_largest = BINADE;  // of the finite values
+    unsigned below_least = ~0u;  // of those that are not zero
+
+    DEVICE void add(float value) {
+        const unsigned bits = __float_as_uint(value) & 0x7fffffff;
+        above_largest = max(above_largest, int(bits + BINADE));
+        below_least = min(below_least, bits - 1);
     }
-    __syncwarp();
-    return small;
+
+    DEVICE float largest() const { return __int_as_float(above_largest - BINADE); }
+    DEVICE bool has_tiny() const { return below_least < __float_as_uint(TINY) - 1; }
+};
+
+// Whether the largest term is so far under the product of the largest values that small values would decide.
+DEVICE bool is_unbalanced(const Peaks* peaks) {
+    int of_a = 0, of_b = 0, of_terms = 0;
+#pragma unroll
+    for (int first = 0; first < SAMPLERS; first += 32) {
+        const Peaks each = peaks[first + threadIdx.x % 32];
+        of_a = max(of_a, each.of_a), of_b = max(of_b, each.of_b), of_terms = max(of_terms, each.of_terms);
+    }
+    const Peaks all = Peaks::of_warp(of_a, of_b, of_terms);
+    return all.of_a + all.of_b - all.of_terms >= 16;
+}
+
+// Lane p has the `shift` of the piece's values at p. A value that would lose bits is made NaN, which like one that
+// overflows leaves the product to bfloat16.
+DEVICE void balance(Staging& staging, int shift, Extremes& extremes) {
+    const float factor = __int_as_float((127 + shift) << 23);
+#pragma unroll 8
+    for (int p = 0; p < PIECE_K; p++) {
+        float& value = staging.values[threadIdx.x % 32][p];
+        const float shifted = value * __shfl_sync(~0u, factor, p);
+        extremes.add(value = value != 0 && fabsf(shifted) < 0x1p-126f ? nanf("") : shifted);
+    }
 }
 
 extern "C" __global__ __launch_bounds__(32 * PACK_WARPS, 32 / PACK_WARPS) __cluster_dims__(BLOCKS, 1, 1)
-void pack(Shape shape, const float* a, const float* b, char* packed, Line* lines, int* repair_count) {
-    admit_next_pass();
-    extern __shared__ Staging stagings[];
-    Staging& staging = stagings[threadIdx.x / 32];
+void pack(Shape shape, const float* a, const float* b, const signed char* shifts, const Peaks* peaks, char* packed,
+          Line* lines, unsigned* strips, Status* status) {
+    extern __shared__ Piece<InHalves> pieces[];
+    __shared__ unsigned smalls[32], norms[32];
+    Piece<InHalves>& own = pieces[threadIdx.x / 32];
     constexpr int WARPS = BLOCKS * PACK_WARPS;
     const int warp = blockIdx.x % BLOCKS * PACK_WARPS + threadIdx.x / 32, lane = threadIdx.x % 32;
-    const int first_line = blockIdx.x / BLOCKS * 32;
+    const int strip = blockIdx.x / BLOCKS, first_line = strip * 32;
     Line& line = lines[first_line + lane];
-    if (warp == 0) line.doubt = 0;
-    if (blockIdx.x == 0 && threadIdx.x == 0) *repair_count = 0;
+    admit_next_pass();
+    if (warp == 0) line = {}, strips[strip] = 0;
+    if (threadIdx.x < 32) smalls[lane] = norms[lane] = 0;
+    if (blockIdx.x == 0 && threadIdx.x == 0) *status = {};
+    if (strip < EARLY_STRIPS) Window(shape, a, b, first_line, warp * PIECE_K).prefetch();
+    await_last_pass();
 
-    // Magnitudes are ordered as their bits are, with NaN above infinity.
-    unsigned largest_bits = 0;
-    int brick = warp;
-    for (; brick < shape.depth; brick += WARPS) {
-        load_lines(staging, shape, a, b, first_line, brick * BRICK_K);
-        for (int i = 0; i < BRICK_K; i++)
-            largest_bits = max(largest_bits, __float_as_uint(staging.values[lane][i]) & 0x7fffffff);
+    const bool unbalanced = is_unbalanced(peaks);
+    const int direction = first_line < shape.padded_m ? 1 : -1;
+    const auto shift_of = [&](int piece) { return direction * shifts[piece * PIECE_K + lane]; };
+    Extremes given, balanced;
+    int piece = warp;
+    for (; piece < 2 * shape.depth; piece += WARPS) {
+        load_lines(own.whole, shape, a, b, first_line, piece * PIECE_K);
+        for (int p = 0; p < PIECE_K; p++) given.add(own.whole.values[lane][p]);
+        if (unbalanced) balance(own.whole, shift_of(piece), balanced);
     }
-    const float largest = __uint_as_float(cluster_max(largest_bits));
-    const int exponent = largest > 0 && largest < infinity() ? ilogbf(largest) - TOP : 0;
+    const float largest = cluster_max(unbalanced ? balanced.largest() : given.largest());
+    const int exponent = largest > 0 ? ilogbf(largest) - TOP : 0;
+    if (warp == 0) line.exponent = exponent;
+    if (given.has_tiny()) line.lift = LIFT;
+    if (given.largest() >= LARGE) line.has_large = true;
 
-    int small = 0;
-    for (brick -= WARPS; brick >= 0; brick -= WARPS) {
-        small += split(staging, Power(-exponent));
-        store_lines(packed + shape.offset(first_line) + size_t(brick) * BRICK_BYTES, staging);
-        if (brick >= WARPS) load_lines(staging, shape, a, b, first_line, (brick - WARPS) * BRICK_K);
+    const Power scale(-exponent);
+    unsigned small = 0;
+    float norm = 0;
+    const auto scaled = [&](float value) {
+        const float result = value * scale.first * scale.second;
+        small += value != 0 && fabsf(result) < SMALL;
+        norm += fabsf(result);
+        return result;
+    };
+    for (piece -= WARPS; piece >= 0; piece -= WARPS) {
+        own.split([&](float2 pair, unsigned (&words)[2]) {
+            const float x = scaled(pair.x), y = scaled(pair.y);
+            const float2 high = from_halves(words[0] = to_halves({x, y}));
+            words[1] = to_halves({(x - high.x) * InHalves::STEP, (y - high.y) * InHalves::STEP});
+        });
+        own.store(packed, shape, first_line, piece);
+        if (piece < WARPS) break;
+        load_lines(own.whole, shape, a, b, first_line, (piece - WARPS) * PIECE_K);
+        if (unbalanced) balance(own.whole, shift_of(piece - WARPS), balanced);
     }
 
-    if (small > 0) atomicAdd(&line.doubt, small * DOUBT_PER_SMALL);
-    if (warp == 0) {
-        line.exponent = exponent;
-        if (!(largest < infinity())) atomicAdd(&line.doubt, infinity());
-        if (largest == 0) line.doubt = -1e38f;  // its sums are exact, whatever finite line it meets
-    }
+    // By way of shared memory, as so many atomics in global memory would take a fifth of the time.
+    atomicAdd(smalls + lane, small);
+    atomicAdd(norms + lane, __float2uint_ru(norm / NORM_UNIT));
+    const bool non_finite = __syncthreads_or(!isfinite(norm));
+    if (threadIdx.x >= 32) return;
+    if (smalls[lane] > 0) atomicAdd(&line.small, smalls[lane]);
+    atomicAdd(&line.norm, norms[lane]);
+    const unsigned flags = __any_sync(~0u, smalls[lane] > 0) * HAS_SMALL | non_finite * HAS_NON_FINITE;
+    if (flags && lane == 0) atomicOr(strips + strip, flags);
 }

@@ -1,12 +1,11 @@
-// The third pass of gpu_split: recomputes the untrusted elements in float64, from the original A and B.
+// The last pass of gpu_split: recomputes elements in float64, from the original A and B.
 //
-// Ordinary inputs leave a handful, whose terms happen to cancel. Infinities, NaNs and lines whose small
-// values decide the result can leave all of C.
+// Most inputs leave none. After float16 they are the few that are listed. After bfloat16 they are the patches in
+// which a lift may have made a sum overflow, which takes values under 1e-36 and others over 4e6.
 #include "../overlap.cuh"
 #include "split.cuh"
 
 constexpr int THREADS = 256;
-constexpr int FEW = 32;    // beyond this many elements, a whole patch is faster than their dot products
 constexpr int AHEAD = 16;  // loads that a thread has in flight
 
 // How far an element lies from the first.
@@ -67,38 +66,31 @@ DEVICE void repair_patch(Shape shape, int rows, int columns, const float* a, con
         if (top + i < rows && column < columns) c[size_t(top + i) * shape.n + column] = sums[i];
 }
 
+DEVICE bool is_finite(Shape shape, int rows, int columns, const float* patch) {
+    bool finite = true;
+    for (int place = threadIdx.x; place < PATCH_M * PATCH_N; place += THREADS) {
+        const int i = place / PATCH_N, j = place % PATCH_N;
+        if (i < rows && j < columns) finite &= isfinite(patch[size_t(i) * shape.n + j]);
+    }
+    return __syncthreads_and(finite);
+}
+
 extern "C" __global__ __launch_bounds__(THREADS, 2)
-void repair(Shape shape, const float* __restrict__ a, const float* __restrict__ b, float* c,
-            const int* repair_count, const Corner* repairs) {
-    __shared__ int found, places[FEW];
+void repair(Shape shape, const float* a, const float* b, float* c, const Status* status, const Element* repairs) {
     await_last_pass();
-    for (int job = blockIdx.x; job < *repair_count; job += gridDim.x) {
-        const Corner corner = repairs[job];
-        const int rows = shape.m - corner.row, columns = shape.n - corner.column;
-        const float* a_rows = a + in_a(shape, corner.row, 0);
-        const float* b_columns = b + in_b(shape, 0, corner.column);
-        float* patch = c + size_t(corner.row) * shape.n + corner.column;
+    const unsigned listed = status->in_bfloats(shape) ? 0 : status->listed;
+    for (unsigned job = blockIdx.x; job < listed; job += gridDim.x) {
+        const auto [row, column] = repairs[job];
+        repair_element(shape, a + in_a(shape, row, 0), b + in_b(shape, 0, column), c + size_t(row) * shape.n + column);
+    }
 
-        if (threadIdx.x == 0) found = 0;
-        __syncthreads();
-        for (int place = threadIdx.x; place < PATCH_M * PATCH_N; place += THREADS) {
-            const size_t i = place / PATCH_N, j = place % PATCH_N;
-            if (int(i) < rows && int(j) < columns && isnan(patch[i * shape.n + j])) {
-                const int index = atomicAdd(&found, 1);
-                if (index < FEW) places[index] = place;
-            }
-        }
-        __syncthreads();
-
-        if (found > FEW) {
-            repair_patch(shape, rows, columns, a_rows, b_columns, patch);
-        } else {
-            for (int index = 0; index < found; index++) {
-                const size_t i = places[index] / PATCH_N, j = places[index] % PATCH_N;
-                repair_element(shape, a_rows + in_a(shape, i, 0), b_columns + in_b(shape, 0, j),
-                               patch + i * shape.n + j);
-            }
-        }
-        __syncthreads();
+    const unsigned across = shape.padded_n / PATCH_N;
+    const unsigned patches = status->overflowed ? shape.padded_m / PATCH_M * across : 0;
+    for (unsigned job = blockIdx.x; job < patches; job += gridDim.x) {
+        const int top = job / across * PATCH_M, left = job % across * PATCH_N;
+        const int rows = shape.m - top, columns = shape.n - left;
+        float* patch = c + size_t(top) * shape.n + left;
+        if (!is_finite(shape, rows, columns, patch))
+            repair_patch(shape, rows, columns, a + in_a(shape, top, 0), b + in_b(shape, 0, left), patch);
     }
 }

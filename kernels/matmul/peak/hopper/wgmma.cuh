@@ -1,9 +1,14 @@
 // Tensor-core multiplies by a warpgroup (four warps): D = A B or D += A B, for 64 rows and 32 bytes of k.
 //
-// They run in the background, between mma_begin and mma_wait. Warp w holds rows 16w to 16w + 15 of D: d[i] of
-// a lane is row lane / 4 + 8 (i / 2 % 2), column 8 (i / 4) + 2 (lane % 4) + i % 2.
+// They run in the background, between mma_begin and mma_wait.
 #pragma once
 #include "ptx.cuh"
+
+// Where a thread's first sum lies, if the warpgroups' D are one below the other, and how far d[i] is from it.
+DEVICE int thread_row() { return threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4; }
+DEVICE int thread_column() { return threadIdx.x % 4 * 2; }
+DEVICE constexpr int sum_row(int i) { return i / 2 % 2 * 8; }
+DEVICE constexpr int sum_column(int i) { return i / 4 * 8 + i % 2; }
 
 // An operand in shared memory, laid out as in packing.cuh. It may start 0, 32, 64 or 96 bytes into its lines.
 struct Descriptor {
@@ -71,21 +76,29 @@ struct Fragment {
 #define SUMS_240 SUMS_224 ", %112, %113, %114, %115, %116, %117, %118, %119"
 #define SUMS_256 SUMS_240 ", %120, %121, %122, %123, %124, %125, %126, %127"
 
-// 128 columns of float16 products.
-DEVICE void mma(float (&d)[64], Descriptor a, Descriptor b, bool add) {
-    asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %66, 0;\n"
-                 "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" SUMS_128 "},"
-                 " %64, %65, keep, 1, 1, 0, 0; }"
-                 : EACH_64("+f", d, 0)
-                 : "l"(a.bits), "l"(b.bits), "r"(int(add)));
+// 128 columns of products of float16, or of bfloat16.
+template <bool BFLOATS> DEVICE void mma(float (&d)[64], Descriptor a, Descriptor b, bool add) {
+#define MMA_128(factors) \
+    asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %66, 0;\n" \
+                 "wgmma.mma_async.sync.aligned.m64n128k16.f32." factors " {" SUMS_128 "}," \
+                 " %64, %65, keep, 1, 1, 0, 0; }" \
+                 : EACH_64("+f", d, 0) \
+                 : "l"(a.bits), "l"(b.bits), "r"(int(add)))
+    if (BFLOATS) MMA_128("bf16.bf16");
+    else MMA_128("f16.f16");
+#undef MMA_128
 }
 
-DEVICE void mma(float (&d)[64], const Fragment& a, Descriptor b, bool add) {
-    asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %69, 0;\n"
-                 "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" SUMS_128 "},"
-                 " {%64, %65, %66, %67}, %68, keep, 1, 1, 0; }"
-                 : EACH_64("+f", d, 0)
-                 : EACH_4("r", a.words, 0), "l"(b.bits), "r"(int(add)));
+template <bool BFLOATS> DEVICE void mma(float (&d)[64], const Fragment& a, Descriptor b, bool add) {
+#define MMA_128(factors) \
+    asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %69, 0;\n" \
+                 "wgmma.mma_async.sync.aligned.m64n128k16.f32." factors " {" SUMS_128 "}," \
+                 " {%64, %65, %66, %67}, %68, keep, 1, 1, 0; }" \
+                 : EACH_64("+f", d, 0) \
+                 : EACH_4("r", a.words, 0), "l"(b.bits), "r"(int(add)))
+    if (BFLOATS) MMA_128("bf16.bf16");
+    else MMA_128("f16.f16");
+#undef MMA_128
 }
 
 #ifdef MMA_COLUMNS
