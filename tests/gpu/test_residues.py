@@ -228,12 +228,24 @@ def test_ordinary_inputs_are_all_but_correctly_rounded(multiply, rng, kind):
     assert ours <= min(theirs, 1.1)
 
 
+def in_plain_float64(multiply, a, b):
+    """An infinity in each row of another A, below this one, leaves all of C to the last pass."""
+    c = multiply("gpu_residues", np.vstack([a, np.full_like(a, np.inf)]), b, **BY_RESIDUES)
+    return c[: len(a)]
+
+
 @pytest.mark.parametrize("kind", DISTRIBUTIONS)
-def test_only_patches_that_need_it_are_repaired(multiply, rng, kind):
-    """A repaired patch has the very bits of the float64 route, which does not share k out at this size."""
+def test_only_squares_that_need_it_are_repaired(multiply, rng, kind):
     a, b = DISTRIBUTIONS[kind](rng, (2, 1024, 1024))
     a[200, 7], b[7] = 2.0**60, 0
-    same = multiply("gpu_residues", a, b) == multiply("gpu_residues", a, b, **IN_FLOAT64)
-    repaired = same.reshape(16, 64, 16, 64).all(axis=(1, 3))
-    assert repaired[200 // 64].all()
-    assert repaired.sum() == 16
+    same = multiply("gpu_residues", a, b) == in_plain_float64(multiply, a, b)
+    repaired = same.reshape(8, 128, 8, 128).all(axis=(1, 3))
+    assert repaired[200 // 128].all()
+    assert repaired.sum() == 8
+
+
+@pytest.mark.parametrize(("m", "n", "k"), [(1, 1, 1), (130, 258, 96), (129, 257, 65), (1700, 1501, 130)])
+def test_the_last_pass_takes_any_shape(multiply, rng, m, n, k):
+    a, b = uniform(rng, m, k), uniform(rng, k, n)
+    assert error(a[-150:], b, (c := in_plain_float64(multiply, a, b))[-150:]) <= LIMIT
+    assert (np.abs(c - a @ b) <= LIMIT * UNIT * (np.abs(a) @ np.abs(b))).all()

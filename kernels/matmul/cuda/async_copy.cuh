@@ -8,7 +8,7 @@ template <int BYTES> __device__ void copy_async(T* target, const T* source, bool
     if (BYTES == 16)
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(source), "r"(read));
     else
-        asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(source), "r"(read));
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(to), "l"(source), "r"(read), "n"(BYTES));
 }
 
 // Copies are grouped in batches, which land in order.

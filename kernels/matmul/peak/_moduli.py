@@ -53,8 +53,6 @@ def plan_for(k: int) -> Array:
     # A line's typical magnitude comes to 64 at most, so that few pass a byte. Its 2-norm stays under 2^16, so
     # that no sum passes 2^32.
     magnitude_shift = math.ceil(math.log2(radius / min(64 * math.sqrt(k), 2**16)))
-    # A sum is cut to a byte that can still meet the largest doubt of two lines.
-    sum_shift = max(0, math.ceil(math.log2(2 * doubt * radius / 255)) - 2 * magnitude_shift)
 
     def constants(modulus: int) -> tuple[object, ...]:
         others = period // modulus
@@ -76,8 +74,7 @@ def plan_for(k: int) -> Array:
         ("radius", "f8"),
         ("doubt", "f4"),
         ("magnitude_shift", "i4"),
-        ("sum_shift", "i4"),
     ]
     table = [constants(modulus) for modulus in moduli]
-    values = table, limbs(period), 1 / period, radius, doubt, magnitude_shift, sum_shift
+    values = table, limbs(period), 1 / period, radius, doubt, magnitude_shift
     return np.array([values], np.dtype(fields, align=True))

@@ -8,8 +8,9 @@ Imamura, "Ozaki Scheme II: A GEMM-oriented emulation of floating-point matrix mu
 modular technique", 2025). The sum is exact, so on most inputs the error is far below that of a float64 sum.
 
 The passes measure each line, pack its residues, multiply them, and rebuild C. Rounding to integers loses the
-small values of a line that also has large ones, so the rebuilding bounds each element's error. A last pass
-recomputes in float64 the patches where that bound is too wide, or that meet an infinity or a NaN.
+small values of a line that also has large ones. So if any line is uneven, a product of magnitudes first finds the
+squares of C where that could matter, or that meet an infinity or a NaN. A last pass does those as an ordinary
+float64 product, and if they are many it does all of C, and the residues are never made.
 """
 
 # /// kernel
@@ -21,11 +22,12 @@ recomputes in float64 the patches where that bound is too wide, or that meet an 
 # params = {CLUSTER = 0, SMALLEST = 1024}
 # uses = [
 #     "_hopper.py", "_launch.py", "_moduli.py", "hopper/residues_measure.cuh", "hopper/residues_pack.cuh",
-#     "hopper/residues_multiply.cuh", "hopper/residues_rebuild.cuh", "hopper/residues_repair.cuh",
-#     "hopper/kahan.cuh",
+#     "hopper/residues_bound.cuh", "hopper/residues_multiply.cuh", "hopper/residues_rebuild.cuh",
+#     "hopper/residues_repair.cuh", "hopper/kahan.cuh",
 # ]
 # ///
 
+from dataclasses import replace
 from statistics import harmonic_mean
 
 import cupy
@@ -38,10 +40,11 @@ from gemmlab.kernel import Array, Call, compile
 
 TILE_N = 256
 SLOT_K = 256  # two bricks
-PATCH = 64
+PATCH, SQUARE = 64, 128
 MEASURE_LINES = 16
 PACK_LINES, PACK_THREADS = 32, 256
 REBUILD_THREADS = 256
+REPAIR_THREADS, REPAIR_BYTES = 256, 3 * 8 * (SQUARE * 36 + 32 * (SQUARE + 4))  # three padded slabs of A and B
 KAHAN_THREADS, KAHAN_RESIDENT = 128, 2
 SHORTEST_PART = 128  # of k: four slabs
 
@@ -60,21 +63,25 @@ def prepare(a: Array, b: Array, c: Array, CLUSTER: int, SMALLEST: int) -> Call:
 def by_residues(a: Array, b: Array, c: Array, cluster: int) -> Call:
     (m, k), n = a.shape, b.shape[1]
     plan, moduli = plan_for(k), count_for(k)
-    planes = moduli + 1  # the last is for magnitudes
     tiling = choose_tiling(m, n, TILE_N, cluster, planes=moduli)
     bricks = 2 * ceil_div(k, SLOT_K)
-    shape = tiling.shape(k, planes * bricks)
+    shape = tiling.shape(k, moduli * bricks)
     patches = tiling.padded_m * tiling.padded_n // PATCH**2
 
     status = cupy.empty(2, cupy.int32)
     lines = cupy.empty((tiling.lines, 4), cupy.int32)
-    packed = cupy.empty((tiling.lines, planes, bricks, LINE_BYTES), cupy.uint8)
-    products = cupy.empty((patches, planes, PATCH, PATCH), cupy.uint8)
-    repairs = cupy.empty((patches, 2), cupy.int32)
+    packed = cupy.empty((tiling.lines, moduli, bricks, LINE_BYTES), cupy.uint8)
+    products = cupy.empty((patches, moduli, PATCH, PATCH), cupy.uint8)
+    repairs = cupy.empty((tiling.padded_m * tiling.padded_n // SQUARE**2, 2), cupy.int32)
 
     def kernel(name: str, function: str = "", **macros: int) -> cupy.RawKernel:
         return compile(f"hopper/residues_{name}.cuh", MODULI=moduli, **macros).get_function(function or name)
 
+    def pack(function: str) -> Call:
+        arguments = shape, plan, a, b, lines, status, packed
+        return Launch(kernel("pack", function), arguments, tiling.lines // PACK_LINES * bricks, PACK_THREADS)
+
+    run = 2 if all(x.shape[1] % 2 == 0 and x.data.ptr % 16 == 0 for x in (a, b)) else 1
     return Passes(
         Launch(kernel("measure", "clear"), (status,), blocks=1, threads=1),
         Launch(
@@ -83,12 +90,15 @@ def by_residues(a: Array, b: Array, c: Array, cluster: int) -> Call:
             blocks=tiling.lines // MEASURE_LINES,
             threads=MEASURE_LINES * WARP,
         ),
+        pack("pack_magnitudes"),
         Launch(
-            kernel("pack"),
-            (shape, plan, a, b, lines, status, packed),
-            blocks=tiling.lines // PACK_LINES * bricks,
-            threads=PACK_THREADS,
+            kernel("bound", CLUSTER=tiling.cluster),
+            (shape, plan, lines, packed, status, repairs),
+            blocks=replace(tiling, planes=1).blocks,
+            threads=PIPELINE_THREADS,
+            shared_bytes=PIPELINE_BYTES,
         ),
+        pack("pack_residues"),
         Launch(
             kernel("multiply", CLUSTER=tiling.cluster),
             (shape, plan, status, packed, products),
@@ -98,21 +108,22 @@ def by_residues(a: Array, b: Array, c: Array, cluster: int) -> Call:
         ),
         Launch(
             kernel("rebuild"),
-            (shape, plan, lines, products, c, status, repairs),
+            (shape, plan, lines, status, products, c),
             blocks=patches,
             threads=REBUILD_THREADS,
         ),
         Launch(
-            kernel("repair"),
+            kernel("repair", RUN=run),
             (shape, a, b, c, status, repairs),
-            blocks=KAHAN_RESIDENT * multiprocessors(),
-            threads=KAHAN_THREADS,
+            blocks=multiprocessors(),
+            threads=REPAIR_THREADS,
+            shared_bytes=REPAIR_BYTES,
         ),
     )
 
 
 def in_float64(a: Array, b: Array, c: Array) -> Call:
-    """The slower route, for all of C. As in gpu_thin, k is shared out if the patches are few."""
+    """A compensated product. As in gpu_thin, k is shared out if the patches are few."""
     (m, k), n = a.shape, b.shape[1]
     patches = ceil_div(m, PATCH) * ceil_div(n, PATCH)
     parts = max(1, min(KAHAN_RESIDENT * multiprocessors() // patches, k // SHORTEST_PART))

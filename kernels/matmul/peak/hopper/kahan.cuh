@@ -1,8 +1,7 @@
-// The slower route of gpu_residues: an ordinary product on the float64 tensor cores, which holds any input.
+// The route of gpu_residues for small and thin products: a compensated one on the float64 tensor cores.
 //
 // A plain sum of k terms may be off by k u |A||B|. Here only a slab's 32 terms are added plainly, and the slabs
 // with Kahan's compensation, so the error stays under 40 u |A||B| at any k.
-#pragma once
 #include "ptx.cuh"
 
 constexpr int THREADS = 128, RESIDENT = 2;  // each sum is two doubles, so a thread needs all 255 registers
@@ -23,12 +22,11 @@ struct Sum {
     }
 };
 
-// D += A B, for 16 x 4 of A and 4 x 8 of B. Lane 4 y + x holds A's (y, x) and (y + 8, x), B's (x, y), and
-// columns 2 x and 2 x + 1 of D's rows y and y + 8.
-DEVICE void mma(Sum (&d)[4], double a_upper, double a_lower, double b) {
-    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-        : "+d"(d[0].recent), "+d"(d[1].recent), "+d"(d[2].recent), "+d"(d[3].recent)
-        : "d"(a_upper), "d"(a_lower), "d"(b));
+DEVICE void mma(Sum (&sums)[4], double a_upper, double a_lower, double b) {
+    double d[4];
+    for (int e = 0; e < 4; e++) d[e] = sums[e].recent;
+    mma(d, a_upper, a_lower, b);
+    for (int e = 0; e < 4; e++) sums[e].recent = d[e];
 }
 
 // A thread's share of a slab, on its way to shared memory, with zeros beyond the matrix.
@@ -53,7 +51,7 @@ template <int HEIGHT, int WIDTH> struct Share {
 
 // Computes the square at (top, left). The parts take slabs of k in turn.
 DEVICE void multiply_square(int m, int n, int k, const double* a, const double* b, double* c, int top, int left,
-                            int part = 0, int parts = 1) {
+                            int part, int parts) {
     __shared__ double a_slab[SIDE][DEPTH + PADDING], b_slab[DEPTH][SIDE + PADDING];
     const int warp = threadIdx.x / 32, y = threadIdx.x % 32 / 4, x = threadIdx.x % 4;
     const int warp_top = warp / 2 * (SIDE / 2), warp_left = warp % 2 * (SIDE / 2);

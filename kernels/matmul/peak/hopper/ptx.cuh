@@ -23,6 +23,15 @@ template <int THREADS> DEVICE void named_arrive(int name) {
     asm volatile("bar.arrive %0, %1;" ::"r"(name), "n"(THREADS) : "memory");
 }
 
+template <int THREADS> DEVICE bool named_any(int name, bool own) {
+    int any;
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0; bar.red.or.pred p, %1, %2, p; selp.b32 %0, 1, 0, p; }"
+                 : "=r"(any)
+                 : "r"(name), "n"(THREADS), "r"(int(own))
+                 : "memory");
+    return any;
+}
+
 // Clusters: blocks that run at the same time and can reach each other's shared memory.
 
 DEVICE void cluster_sync() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
@@ -97,6 +106,14 @@ DEVICE void copy_to_both_async(unsigned to, const char* from, int bytes, unsigne
                  " [%0], [%1], %2, [%3], %4;"
                  ::"r"(to), "l"(__cvta_generic_to_global(from)), "r"(bytes), "r"(barrier), "h"((short)0b11)
                  : "memory");
+}
+
+// A warp's D += A B in float64, for 16 x 4 of A and 4 x 8 of B. Lane 4 y + x holds A's (y, x) and (y + 8, x),
+// B's (x, y), and columns 2 x and 2 x + 1 of D's rows y and y + 8.
+DEVICE void mma(double (&d)[4], double a_upper, double a_lower, double b) {
+    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+        : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
+        : "d"(a_upper), "d"(a_lower), "d"(b));
 }
 
 // Two float16 or bfloat16 in a word, x in the lower half.

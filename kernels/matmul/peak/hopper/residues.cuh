@@ -2,9 +2,7 @@
 #pragma once
 #include "packing.cuh"
 
-// A line is packed as a plane of bytes for each modulus, and then one of its magnitudes. So is each patch of
-// the products.
-constexpr int MAGNITUDES = MODULI, PLANES = MODULI + 1;
+// A line is packed as a plane of bytes for each modulus. So is each patch of the products.
 
 // Integers too wide for a double are the sum of three, of 42 bits each.
 constexpr int LIMBS = 3, LOW = 0, MIDDLE = 1, HIGH = 2;
@@ -26,8 +24,8 @@ struct Plan {
     Modulus moduli[MODULI];
     double period[LIMBS], per_period;  // the product of the moduli, and its reciprocal
     double radius;                     // two lines of this 2-norm give a sum of half the period at most
-    float doubt;                       // see `trusted` in residues_rebuild.cuh
-    int magnitude_shift, sum_shift;    // the bits cut from a magnitude, and from a sum of their products
+    float doubt;                       // see `trusted` in residues_bound.cuh
+    int magnitude_shift;               // the bits cut from a magnitude, to make a byte of it
 };
 
 // `level` and `spread` are the lengths of a scaled line's magnitudes along (1, ..., 1) and across it.
@@ -37,22 +35,30 @@ struct alignas(16) Line {
     int rounded;          // 0 if all its scaled values were integers
 };
 
+// What fixed point cannot hold is done in float64, in squares of C of this side.
+constexpr int SQUARE = 128;
+
+DEVICE unsigned count_squares(Shape shape) { return unsigned(shape.padded_m / SQUARE) * (shape.padded_n / SQUARE); }
+
 // Zero at the start of a call.
 struct Status {
-    int uneven;  // 1 if some line's level and spread say too little, so that the magnitudes are needed
-    int repair_count;
-};
+    int uneven;       // 1 if some line's level and spread say too little, so that the magnitudes are needed
+    unsigned listed;  // squares
 
-// C is rebuilt and repaired in square patches. In a patch's plane, word `i` of a row holds the bytes of its
-// columns i, i + 16, i + 32 and i + 48. A consumer has those four sums, and the stores to C are coalesced.
-constexpr int PATCH = 64, ROW_WORDS = PATCH / 4;
-
-struct Patch {
-    unsigned words[PLANES][PATCH][ROW_WORDS];
+    // The residues save a third of the time, which repairing a third of C would spend again.
+    DEVICE bool all_in_float64(Shape shape) const { return listed > count_squares(shape) / 3; }
 };
 
 struct Corner {
     int row, column;
+};
+
+// C is rebuilt in square patches. In a patch's plane, word `i` of a row holds the bytes of its columns
+// i, i + 16, i + 32 and i + 48. A consumer has those four sums, and the stores to C are coalesced.
+constexpr int PATCH = 64, ROW_WORDS = PATCH / 4;
+
+struct Patch {
+    unsigned words[MODULI][PATCH][ROW_WORDS];
 };
 
 // A line in its matrix, followed by zeros.

@@ -1,4 +1,4 @@
-// The third pass of gpu_residues: a product of bytes for each plane, reduced to bytes again as it is stored.
+// The multiply of gpu_residues: a product of bytes for each plane, reduced to bytes again as it is stored.
 #include "bytes.cuh"
 #include "residues.cuh"
 
@@ -19,10 +19,11 @@ DEVICE void store_bytes(const unsigned (&sums)[SUMS], Patch* patches, int plane)
 
 PIPELINE_KERNEL void multiply(Shape shape, const __grid_constant__ Plan plan, const Status* status,
                               const char* packed, Patch* products) {
-    const int bricks = shape.depth / PLANES;
+    if (status->all_in_float64(shape)) return;
+    const int bricks = shape.depth / MODULI;
     // The pipeline sees the planes' products side by side, as one wide C. So even a small C fills the GPU.
     Shape wide = shape;
-    wide.padded_n *= MODULI + status->uneven;
+    wide.padded_n *= MODULI;
 
     const auto produce = [&](Producer& producer, int row, unsigned wide_column) {
         const int plane = wide_column / shape.padded_n, column = wide_column % shape.padded_n;
@@ -37,13 +38,8 @@ PIPELINE_KERNEL void multiply(Shape shape, const __grid_constant__ Plan plan, co
 #pragma unroll 1
         for (int left = bricks; left > 0; left -= SPAN) {
             add_products(consumer, sums, min(left, SPAN));
-            if (plane == MAGNITUDES) continue;
 #pragma unroll
             for (unsigned& sum : sums) sum = plan.moduli[plane].of_any(sum);
-        }
-        if (plane == MAGNITUDES) {
-#pragma unroll
-            for (unsigned& sum : sums) sum = min(sum >> plan.sum_shift, 255u);
         }
         const size_t patch_row = row / PATCH + consumer.group;
         store_bytes(sums, products + patch_row * (shape.padded_n / PATCH) + column / PATCH, plane);

@@ -1,4 +1,4 @@
-// The second pass of gpu_residues: rounds the scaled values to integers, and packs their residues.
+// The passes of gpu_residues that pack the scaled values as bytes: their magnitudes, and their residues.
 //
 // The order of k in a brick is free, as long as A and B agree on it. Here chunk i of a line holds its values
 // i, i + 8, i + 16 and so on. So a thread fills a chunk of each plane, neighbours read and write neighbouring
@@ -23,48 +23,61 @@ template <class Byte> DEVICE uint4 chunk_of(Byte byte) {
     return {gather(bytes), gather(bytes + 4), gather(bytes + 8), gather(bytes + 12)};
 }
 
-// A block packs 128 values of 32 lines.
-extern "C" __global__ __launch_bounds__(LINES * CHUNKS, RESIDENT)
-void pack(Shape shape, const __grid_constant__ Plan plan, const double* a, const double* b, Line* lines,
-          const Status* status, char* packed) {
-    const unsigned strips = (shape.padded_m + shape.padded_n) / LINES;
-    const int first_line = blockIdx.x % strips * LINES, brick = blockIdx.x / strips;
-    // A warp takes 4 lines of A and all their chunks, or 8 lines of B and half: 64 bytes of a row either way.
-    const int run = first_line < shape.padded_m ? 1 : 8;
-    const int chunk = threadIdx.x / run % CHUNKS;
-    const int own_line = threadIdx.x / (run * CHUNKS) * run + threadIdx.x % run, line = first_line + own_line;
-
-    const Values values(shape, a, b, line);
+// A thread's scaled values, and the place of their chunk in the first plane. A block takes 128 values of 32 lines.
+struct Share {
+    int line;
     double scaled[VALUES];
+    bool rounded = false;  // some are not integers
+    uint4* chunk;
+
+    DEVICE Share(Shape shape, const double* a, const double* b, const Line* lines, char* packed) {
+        const unsigned strips = (shape.padded_m + shape.padded_n) / LINES;
+        const int first_line = blockIdx.x % strips * LINES, brick = blockIdx.x / strips;
+        // A warp takes 4 lines of A and all their chunks, or 8 lines of B and half: 64 bytes of a row either way.
+        const int run = first_line < shape.padded_m ? 1 : 8;
+        const int own_chunk = threadIdx.x / run % CHUNKS, own_line = threadIdx.x / (run * CHUNKS) * run + threadIdx.x % run;
+        line = first_line + own_line;
+        chunk = reinterpret_cast<uint4*>(packed + shape.offset(first_line) + size_t(brick) * BRICK_BYTES);
+        chunk += swizzled(own_line, own_chunk);
+
+        const Values values(shape, a, b, line);
 #pragma unroll
-    for (int i = 0; i < VALUES; i++) scaled[i] = values[brick * LINE_BYTES + chunk + i * CHUNKS];
-    const Line known = lines[line];
-    const bool uneven = status->uneven;
+        for (int i = 0; i < VALUES; i++) scaled[i] = values[brick * LINE_BYTES + own_chunk + i * CHUNKS];
 
-    // The scale is two factors, since it may lie outside float64's range.
-    const int half = known.exponent / 2;
-    const double first = power_of_two(-half), second = power_of_two(half - known.exponent);
-    bool rounded = false;
+        // The scale is two factors, since it may lie outside float64's range.
+        const int exponent = lines[line].exponent, half = exponent / 2;
+        const double first = power_of_two(-half), second = power_of_two(half - exponent);
 #pragma unroll
-    for (double& value : scaled) {
-        const bool nonzero = value != 0;
-        value = value * first * second;
-        rounded |= (value != rint(value)) | (nonzero & (value == 0));
+        for (double& value : scaled) {
+            const bool nonzero = value != 0;
+            value = value * first * second;
+            rounded |= (value != rint(value)) | (nonzero & (value == 0));
+        }
     }
-    if (rounded && !known.rounded) lines[line].rounded = 1;
+};
 
-    uint4* target = reinterpret_cast<uint4*>(packed + shape.offset(first_line) + size_t(brick) * BRICK_BYTES);
-    target += swizzled(own_line, chunk);
-    const size_t plane_stride = size_t(shape.depth / PLANES) * BRICK_BYTES / sizeof(uint4);
-    if (uneven) {
-        const double cut = power_of_two(-plan.magnitude_shift);
-        target[MAGNITUDES * plane_stride] =
-            chunk_of([&](int i) { return min(__double2uint_rz(fabs(scaled[i]) * cut), 255u); });
-    }
+// They borrow the first plane, before the residues need it.
+extern "C" __global__ __launch_bounds__(LINES * CHUNKS, RESIDENT)
+void pack_magnitudes(Shape shape, const __grid_constant__ Plan plan, const double* a, const double* b, Line* lines,
+                     const Status* status, char* packed) {
+    if (!status->uneven) return;
+    const Share own(shape, a, b, lines, packed);
+    if (own.rounded && !lines[own.line].rounded) lines[own.line].rounded = 1;
+    const double cut = power_of_two(-plan.magnitude_shift);
+    *own.chunk = chunk_of([&](int i) { return min(__double2uint_rz(fabs(own.scaled[i]) * cut), 255u); });
+}
 
+extern "C" __global__ __launch_bounds__(LINES * CHUNKS, RESIDENT)
+void pack_residues(Shape shape, const __grid_constant__ Plan plan, const double* a, const double* b, const Line* lines,
+                   const Status* status, char* packed) {
+    if (status->all_in_float64(shape)) return;
+    const Share own(shape, a, b, lines, packed);
     unsigned long long biased[VALUES];
 #pragma unroll
-    for (int i = 0; i < VALUES; i++) biased[i] = __double2ll_rn(scaled[i]) + (1ull << 63);
+    for (int i = 0; i < VALUES; i++) biased[i] = __double2ll_rn(own.scaled[i]) + (1ull << 63);
+
+    const size_t plane_stride = size_t(shape.depth / MODULI) * BRICK_BYTES / sizeof(uint4);
+    uint4* target = own.chunk;
 #pragma unroll 1
     for (int plane = 0; plane < MODULI; plane++, target += plane_stride)
         *target = chunk_of([&](int i) { return residue(biased[i], plan.moduli[plane]); });

@@ -1,4 +1,4 @@
-// The fourth pass of gpu_residues: rebuilds each element of C from its residues, and judges its error.
+// The pass of gpu_residues that rebuilds each element of C from its residues.
 #include "residues.cuh"
 
 constexpr int THREADS = 256, RESIDENT = 4;  // which leaves a thread 64 registers
@@ -25,35 +25,21 @@ DEVICE double byte_of(unsigned word, int byte) {
     return __hiloint2double(0x43300000, __byte_perm(word, 0, 0x4440 + byte)) - 0x1p52;
 }
 
-// Rounding moves each value of a line by 1/2 at most, and so a sum by half the other line's 1-norm, which is
-// its level times the root of k. That is within the error budget if |A||B| is at least `doubt` times the level.
-//
-// Three things are known to be no more than |A||B|: the sum's own magnitude, the product of the truncated
-// magnitudes if it was needed, and what the lines share along (1, ..., 1) less all that they could lose across.
-DEVICE bool trusted(float sum, float of_magnitudes, Line row, Line column, float doubt) {
-    const float overlap = row.level * column.level - row.spread * column.spread;
-    const float needed = doubt * (row.rounded * column.level + column.rounded * row.level);
-    return fmaxf(fabsf(sum), fmaxf(of_magnitudes, overlap)) >= needed;
-}
-
-// A block rebuilds a patch, and lists it for repair if any element cannot be trusted.
+// A block rebuilds a patch.
 extern "C" __global__ __launch_bounds__(THREADS, RESIDENT)
-void rebuild(Shape shape, const __grid_constant__ Plan plan, const Line* lines,
-             const Patch* __restrict__ products, double* c, Status* status, Corner* repairs) {
+void rebuild(Shape shape, const __grid_constant__ Plan plan, const Line* lines, const Status* status,
+             const Patch* __restrict__ products, double* c) {
+    if (status->all_in_float64(shape)) return;
     const unsigned across = shape.padded_n / PATCH;
     const int top = blockIdx.x / across * PATCH, left = blockIdx.x % across * PATCH;
     const int word = threadIdx.x % ROW_WORDS, rows = min(PATCH, shape.m - top);
-    const bool uneven = status->uneven;
-    const float magnitude_unit = power_of_two(2 * plan.magnitude_shift + plan.sum_shift);
 
-    bool doubtful = false;
 #pragma unroll 1
     for (int i = threadIdx.x / ROW_WORDS; i < rows; i += THREADS / ROW_WORDS) {
-        unsigned words[PLANES];
+        unsigned words[MODULI];
 #pragma unroll
-        for (int plane = 0; plane < PLANES; plane++)
-            words[plane] = plane < MODULI || uneven ? products[blockIdx.x].words[plane][i][word] : 0;
-        const Line row = lines[top + i];
+        for (int plane = 0; plane < MODULI; plane++) words[plane] = products[blockIdx.x].words[plane][i][word];
+        const int exponent = lines[top + i].exponent;
 
         Wide wides[4];
 #pragma unroll
@@ -64,15 +50,8 @@ void rebuild(Shape shape, const __grid_constant__ Plan plan, const Line* lines,
 #pragma unroll
         for (int byte = 0; byte < 4; byte++) {
             const int j = left + word + byte * ROW_WORDS;
-            const Line column = lines[shape.padded_m + j];
-            const double sum = wides[byte].reduce(plan);
-            const float of_magnitudes = (words[MAGNITUDES] >> 8 * byte & 255) * magnitude_unit;
-            if (j < shape.n) {
-                c[size_t(top + i) * shape.n + j] = ldexp(sum, row.exponent + column.exponent);
-                doubtful |= !trusted(sum, of_magnitudes, row, column, plan.doubt);
-            }
+            const double value = ldexp(wides[byte].reduce(plan), exponent + lines[shape.padded_m + j].exponent);
+            if (j < shape.n) c[size_t(top + i) * shape.n + j] = value;
         }
     }
-    if (__syncthreads_or(doubtful) && threadIdx.x == 0)
-        repairs[atomicAdd(&status->repair_count, 1)] = {top, left};
 }

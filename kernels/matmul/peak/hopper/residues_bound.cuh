@@ -1,0 +1,46 @@
+// The pass of gpu_residues that lists the squares of C which fixed point cannot hold, before it is paid for.
+//
+// It multiplies the magnitudes, cut to bytes, which takes as long as one modulus. Only uneven lines need it.
+#include "bytes.cuh"
+#include "residues.cuh"
+
+static_assert(TILE_M == SQUARE, "a tile must be a row of squares");
+
+// Rounding moves each value of a line by 1/2 at most, and so a sum by half the other line's 1-norm, which is
+// its level times the root of k. That is within the error budget if |A||B| is at least `doubt` times the level.
+//
+// Two things are known to be no more than |A||B|: the product of the truncated magnitudes, and what the lines
+// share along (1, ..., 1) less all that they could lose across.
+DEVICE bool trusted(float of_magnitudes, Line row, Line column, float doubt) {
+    const float overlap = row.level * column.level - row.spread * column.spread;
+    const float needed = doubt * (row.rounded * column.level + column.rounded * row.level);
+    return fmaxf(of_magnitudes, overlap) >= needed;
+}
+
+PIPELINE_KERNEL void bound(Shape shape, const __grid_constant__ Plan plan, const Line* lines, const char* packed,
+                           Status* status, Corner* repairs) {
+    if (!status->uneven) return;
+    const int bricks = shape.depth / MODULI;
+    const float unit = power_of_two(2 * plan.magnitude_shift);
+
+    const auto produce = [&](Producer& producer, int row, int column) {
+        fetch_bytes(producer, shape, packed + shape.offset(row), packed + shape.offset(shape.padded_m + column), bricks);
+    };
+
+    const auto consume = [&](Consumer& consumer, int row, int column) {
+        unsigned sums[SUMS] = {};
+        add_products(consumer, sums, bricks);
+        const Line *rows = lines + row + thread_row(), *columns = lines + shape.padded_m + column + thread_column();
+#pragma unroll
+        for (int left = 0; left < TILE_N; left += SQUARE) {
+            bool all_trusted = true;
+#pragma unroll
+            for (int i = left / 2; i < (left + SQUARE) / 2; i++)
+                all_trusted &= trusted(sums[i] * unit, rows[sum_row(i)], columns[sum_column(i)], plan.doubt);
+            if (named_any<CONSUMERS>(3, !all_trusted) && threadIdx.x == 0)
+                repairs[atomicAdd(&status->listed, 1)] = {row, column + left};
+        }
+    };
+
+    run_pipeline<TILE_N>(shape, produce, consume);
+}
