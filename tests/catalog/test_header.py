@@ -99,7 +99,7 @@ def test_the_header_offered_for_a_file_without_one_works(tmp_path, suffix):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(CUDA.removesuffix("// ///\n").encode(), "line 5 does not end"), (CUDA.encode("utf-16"), "as UTF-8")],
+    [(CUDA.removesuffix("// ///\n").encode(), "line 5 does not end"), (CUDA.encode("utf-16-le"), "as UTF-8")],
 )
 def test_an_unreadable_header_says_why(tmp_path, content, message):
     (tmp_path / "k.cu").write_bytes(content)

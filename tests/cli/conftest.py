@@ -19,6 +19,8 @@ def gemmlab(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path / "my work")
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))  # for the logs that bench keeps
 
+    monkeypatch.setenv("GEMMLAB_CONFIGFILES", "")  # so that what `run` sets is undone
+
     def call(*words):
         monkeypatch.setattr(sys, "argv", ["gemmlab", *map(str, words)])
         with pytest.raises(SystemExit) as ending:

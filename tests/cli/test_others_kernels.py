@@ -38,10 +38,11 @@ def statuses():
 
 
 def test_a_wildcards_broken_file_fails_its_own_row(gemmlab):
-    files = {"a b": RIGHT, "c": RIGHT.replace("+=", "-="), "d": "not C", "e": RIGHT.encode("utf-16")}
+    files = {"a b": RIGHT, "c": RIGHT.replace("+=", "-="), "d": "not C", "e": RIGHT.encode("utf-16-le")}
+    files["f"] = RIGHT.replace("\n", "\r\n").encode("utf-16")
     write({f"class/{name}/matmul.c": text for name, text in files.items()} | {"config/config.yaml": CLASS})
     assert gemmlab("bench", "by_*", *QUICK).status == 1
-    assert statuses() == {"by_a b": "ok", "by_c": "wrong", "by_d": "error", "by_e": "error"}
+    assert statuses() == {"by_a b": "ok", "by_c": "wrong", "by_d": "error", "by_e": "error", "by_f": "ok"}
     assert "Save it as UTF-8" in gemmlab("bench", "by_e").err
     assert gemmlab("bench", "mine=class/a b/matmul.c", *QUICK).status == 0
 

@@ -138,11 +138,17 @@ def test_a_mistake_names_its_place_and_the_fix(load, text):
         ("devices: GPU, cpu, cpu", "devices", ("gpu", "cpu", "cpu")),
         ("\ufeffrounds: 3\r\nseed: 1\r\n", "rounds", 3),
         ("rounds: 3".encode("utf-16"), "rounds", 3),
+        ("rounds: 3  # für 1 µs".encode("cp1252"), "rounds", 3),
         ("# nothing yet", "rounds", 1),
     ],
 )
 def test_the_key_decides_how_a_value_is_read(load, text, key, value):
     assert getattr(load(text).settings, key) == value
+
+
+def test_a_value_in_another_encoding_is_not_garbled(load):
+    with pytest.raises(UserError, match=r"line 2: .* Save the file as UTF-8"):
+        load("seed: 1\nmachine: Büro".encode("cp1252"))
 
 
 @pytest.mark.parametrize(

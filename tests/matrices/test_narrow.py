@@ -1,5 +1,6 @@
 import io
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -52,7 +53,7 @@ def test_what_the_type_cannot_hold_is_refused(refusal, dtype, held, refused, cau
 
 @pytest.mark.parametrize(
     ("saved", "asked"),
-    [("bfloat16", each) for each in ("bfloat16", "float16", "int8")] + [("float8_e4m3",) * 2],
+    [("bfloat16", each) for each in ("bfloat16", "float16", "int8")],
 )
 def test_an_array_of_ml_dtypes_keeps_its_values(read, saved, asked):
     values = np.array([[1, -2, 3], [4, 5, 96]])
@@ -60,8 +61,14 @@ def test_an_array_of_ml_dtypes_keeps_its_values(read, saved, asked):
     assert np.array_equal(matrix.values.astype(float), values) and f"taken as {saved}" in matrix.how
 
 
-def test_bytes_of_no_stated_type_are_not_guessed_at(refusal):
-    assert "use the dtype float8_e4m3" in refusal(npy(np.ones((2, 2), FORMATS["float8_e4m3"].dtype)), "int8")
+@pytest.mark.parametrize("saved", ["float8_e4m3fn", "float8_e4m3fnuz", "int4", "float4_e2m1fn"])
+@pytest.mark.parametrize("asked", ["float8_e4m3", "int8"])
+def test_bytes_of_no_stated_type_need_a_setting(read, refusal, saved, asked):
+    values = [[1, -2], [3, 6]]
+    content = npy(np.array(values, float).astype(getattr(ml_dtypes, saved)))
+    assert "`stored_as: " in refusal(content, asked)
+    assert saved in refusal(content, asked, stored_as="bfloat16")
+    assert read(content, asked, stored_as=saved).values.astype(float).tolist() == values
 
 
 @pytest.mark.parametrize("name", ["C.npy", "C.mtx", "C.mat", "C.csv"])

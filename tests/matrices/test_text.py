@@ -97,6 +97,11 @@ def test_pandas(read, shape, separator, dtype):
     ("text", "values"),
     [
         ("1 2\n3 4\n", [[1, 2], [3, 4]]),
+        ("1 2 3\n4.5 5.5 6.5\n", [[1, 2, 3], [4.5, 5.5, 6.5]]),
+        ("1,1,1\n.1,.2,.3\n.01,.04,.09\n", [[1, 1, 1], [0.1, 0.2, 0.3], [0.01, 0.04, 0.09]]),
+        ("2000 2001\n2002 2003\n", [[2000, 2001], [2002, 2003]]),
+        ("3 3\n1 0 0\n0 1 0\n0 0 1\n", [[1, 0, 0], [0, 1, 0], [0, 0, 1]]),
+        ("3 3\n1 2 3\n4 5 6\n7 8 9\n", [[1, 2, 3], [4, 5, 6], [7, 8, 9]]),
         ("1,2\n3,4\n", [[1, 2], [3, 4]]),
         ("0 1\n1 0\n", [[0, 1], [1, 0]]),
         ("1\n2\n3\n4\n", [[1], [2], [3], [4]]),
@@ -137,6 +142,17 @@ def test_ordinary_files_need_no_setting(read, text, values):
         ("0,1\n0.5,0.5\n", "header", {True: [[0.5, 0.5]], False: [[0, 1], [0.5, 0.5]]}),
         ("0\n1.0\n", "header", {True: [[1]], False: [[0], [1]]}),
         ("x 2 3\n4 5 6\n", "header", {True: [[4, 5, 6]]}),
+        (
+            "2020,2021,2022\n0.5,1.25,3.5\n",
+            "header",
+            {True: [[0.5, 1.25, 3.5]], False: [[2020, 2021, 2022], [0.5, 1.25, 3.5]]},
+        ),
+        ("2019;2015\n70;8\n", "header", {True: [[70, 8]], False: [[2019, 2015], [70, 8]]}),
+        ("2020\n.5\n.25\n.5\n", "header", {True: [[0.5], [0.25], [0.5]]}),
+        ("land,2020,2021\nDE,1,2\nFR,3,4\n", "header", {True: [[1, 2], [3, 4]]}),
+        ("400 450 500\n" + ".5 .25 .5\n" * 2, "header", {True: [[0.5, 0.25, 0.5]] * 2}),
+        ("year,x\n2020,5\n2021,6\n", "index", {True: [[5], [6]], False: [[2020, 5], [2021, 6]]}),
+        ("1,.5,.5\n2,.5,.5\n3,.5,.5\n", "index", {True: [[0.5, 0.5]] * 3}),
         ("x 2 3\n", "index", {True: [[2, 3]]}),
         ("id,x\n1,5\n2,6\n", "index", {True: [[5], [6]], False: [[1, 5], [2, 6]]}),
         ("a b\n1 5 6\n2 7 8\n", "index", {True: [[5, 6], [7, 8]], False: [[1, 5, 6], [2, 7, 8]]}),
@@ -166,12 +182,38 @@ def test_a_setting_decides_what_can_be_read_two_ways(read, refusal, text, settin
         assert read(text, **{setting: choice}).values.tolist() == values
 
 
+@pytest.mark.parametrize("size", ["3 3\n", "3 3 3\n", "4 5\n", "", "i j value\n"])
+@pytest.mark.parametrize("entries", ["1 2 0.25\n2 2 7.5\n3 1 -4.75\n", "0,1,0.25\n1,1,7\n2,0,-4.75\n"])
+def test_triplets_are_not_taken_for_three_columns(refusal, size, entries):
+    message = refusal(size.replace(" ", entries[1]) + entries)
+    assert "%%MatrixMarket matrix coordinate" in message and "`index: false`" in message
+
+
+def test_what_looks_like_triplets_may_be_three_columns(read):
+    assert read("3 3\n1 2 5\n2 2 7\n3 1 4\n", index=False).values.tolist() == [
+        [1, 2, 5],
+        [2, 2, 7],
+        [3, 1, 4],
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-8"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Größe\tMaß\tΔ\r\n1,5\t−2\t3\r\n4\t0,05\t6\r\n",
+        "%%MatrixMarket matrix array real general\n2 3\n1.5\n4\n-2\n.05\n3\n6\n",
+    ],
+    ids=["table", "Matrix Market"],
+)
+def test_a_byte_order_mark_says_the_encoding(read, text, encoding):
+    content = f"\ufeff{text}".encode(encoding)
+    assert read(content).values.tolist() == read(gzip.compress(content)).values.tolist() == CLEAN
+
+
 @pytest.mark.parametrize(
     ("text", "note"),
     [
-        ("1 2\n3 4\n", "`size_line: true`"),
-        ("0 1\n1 0\n", "`header: true`"),
-        ("1,5\n2,5\n", '`decimal: ","`'),
         ("Weights\n1 2 3\n", "title 'Weights' skipped on line 1"),
         (",0\n0,5\n", "first column skipped"),
         ("1,5;2\n", "semicolons, with decimal commas"),
@@ -214,7 +256,8 @@ def test_the_log_says_how(read, text, note):
         ("3 3\n1 2 3\n4 5 6\n", "float64", "line 1: this declares a 3 x 3 matrix, but 2 x 3"),
         ("100000 100000\n1 2 3\n", "float64", "line 1: a 100000 x 100000 matrix is past the limit"),
         ("version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 9\n", "int32", "Git LFS pointer"),
-        ("1 2 3".encode("utf-16"), "float64", "save it as UTF-8"),
+        ("1 2 3".encode("utf-32"), "float64", "save it as UTF-8"),
+        ("1 2 3\n" * 99 + "4 5 6\0\0", "float64", "binary data"),
         (gzip.compress(b"1 2 3\n" * 99, mtime=0)[:-9], "float64", "gzip file is damaged"),
         (
             "# name: A\n# type: scalar\n1\n# name: B\n# type: scalar\n2\n",

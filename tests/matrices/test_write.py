@@ -15,7 +15,9 @@ NAMES = ["C.npy", "C.NPY", "C.mtx", "C.mtx.gz", "C.mat", "C.csv", "C.tsv", "C.tx
 
 def assert_round_trip(path, values):
     write_matrix(path, values)
-    again = read_matrix(path, values.dtype.name).values
+    matrix = read_matrix(path, values.dtype.name)
+    again = matrix.values
+    assert not matrix.style.doubts
     assert (again.shape, again.tobytes()) == (values.shape, values.tobytes())
 
 
@@ -38,6 +40,11 @@ def test_values_that_look_like_a_header_an_index_or_a_size(tmp_path, name, dtype
     shapes = [(1, 2), (2, 1), (3, 1), (4, 1), (6, 1), (2, 2), (3, 2), (2, 3), (3, 3)]
     for shape, start in itertools.product(shapes, itertools.product(range(3), repeat=3)):
         assert_round_trip(tmp_path / name, np.resize(np.array(start, dtype), shape))
+
+
+@pytest.mark.parametrize("values", [[[2020, 2021], [5, 6]], [[3, 3, 2], [1, 2, 5], [2, 1, 7]]])
+def test_integers_that_look_like_years_or_triplets(tmp_path, values):
+    assert_round_trip(tmp_path / "C.txt", np.array(values, "int32"))
 
 
 def test_other_programs_read_what_is_written(tmp_path):

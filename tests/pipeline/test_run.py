@@ -23,6 +23,8 @@ def lab(tmp_path_factory):
     lab.write("A.txt", "1 2 3\n4 5 6\n")
     lab.write("B.csv", "1,2\n3,4\n5,6\n")
     lab.configure(SIZES | FILES, rounds=2, seed=1)
+    config = lab.folder / "config/config.yaml"
+    config.write_text(config.read_text(), "utf-16")  # as PowerShell's `>` saves it
     lab.first = lab.run(*COMMAND)
     return lab
 

@@ -112,13 +112,15 @@ def test_cuda_that_compiles_but_cannot_be_launched(tmp_path, prefix):
         compile_cuda(builder.kernel.path)
 
 
-def test_cuda_from_windows_compiles_with_its_helper(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_cuda_from_windows_compiles_with_its_helper(tmp_path, encoding):
     texts = {
-        "k.cu": (TEMPLATES / "my_kernels/my_kernel.cu").read_text() + '#include "h.cuh"\n',
-        "h.cuh": "\n",
+        "k.cu": (TEMPLATES / "my_kernels/my_kernel.cu").read_text()
+        + '#include "h.cuh"\n__device__ Helped x;',
+        "h.cuh": "typedef int Helped;\n",
     }
     for name, text in texts.items():
-        (tmp_path / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
+        (tmp_path / name).write_text(text, encoding=encoding, newline="\r\n")
     assert compile_cuda(tmp_path / "k.cu", "int32").startswith(b"\x7fELF")
 
 

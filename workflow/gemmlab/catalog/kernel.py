@@ -38,6 +38,7 @@ from gemmlab.model import (
 )
 from gemmlab.operations import OPERATIONS
 from gemmlab.storage import digest
+from gemmlab.storage.text import decoded
 
 # Past this k, even sums of 1 and -1 may leave the integers that float16 holds, and nothing could be exact.
 LONGEST_NARROW_SUM = 2**19
@@ -202,13 +203,10 @@ def read_kernel(path: Path, name: str | None = None, fields: dict[str, Any] | No
             f" There is a {alike[0]}, and letter case counts." if alike and not os.path.lexists(path) else ""
         )
         raise UserError(f"{path}: {error.strerror}.{hint}") from None
-    if b"\0" in content[:4]:
+    if "\0" in (text := decoded(content))[:4]:
         raise UserError(f"{path}: it is not UTF-8 text. Save it as UTF-8.")
     language = LANGUAGES[path.suffix]
-    lines, mark = (
-        [line.decode("utf-8-sig", errors="replace") for line in content.splitlines()],
-        language.comment,
-    )
+    lines, mark = text.split("\n"), language.comment
     first = comment.find_block(lines, mark)
     if first is None and not fields:
         keys = [f"{key} = {EXAMPLES[key]}" for key in ("operation", *language.required)]

@@ -25,7 +25,7 @@ def run(
 ) -> None:
     """Run the pipeline in this folder. Other options go to Snakemake."""
     from gemmlab.paths import ROOT
-    from gemmlab.study.config.files import read_file
+    from gemmlab.study.config.files import FILES_VARIABLE, read_file
 
     # Snakemake reads only the last of each of these options, so they are gathered into one.
     parser = argparse.ArgumentParser("gemmlab run", add_help=False, allow_abbrev=False)
@@ -35,9 +35,8 @@ def run(
 
     if not any(word.startswith(_CHOOSE_THE_CORES) for word in words):
         words += ["--cores", "all"]
-    # Snakemake would report a file's syntax without the line, and refuses one that holds only comments.
-    if files := [file for file in given.configfiles or local_files() if read_file(file)]:
-        words += ["--configfile", *map(str, files)]
+    files = [file for file in given.configfiles or local_files() if read_file(file)]
+    os.environ[FILES_VARIABLE] = "".join(f"{file.absolute()}\n" for file in files)
     options = {"preset": preset, "retry": "true" if retry else None, "strict": "true" if strict else None}
     if settings := [f"{key}={value}" for key, value in options.items() if value] + given.config:
         words += ["--config", *settings]

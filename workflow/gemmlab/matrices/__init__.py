@@ -1,7 +1,7 @@
 """Read and write matrix files; docs/matrix-files.md lists the forms."""
 
-from gemmlab.matrices.model import Matrix, TextOptions
-from gemmlab.matrices.read import read_matrix
+from gemmlab.matrices.model import Matrix, Style, TextOptions
+from gemmlab.matrices.read import check_alike, read_matrix
 from gemmlab.matrices.write import write_matrix
 
-__all__ = ["Matrix", "TextOptions", "read_matrix", "write_matrix"]
+__all__ = ["Matrix", "Style", "TextOptions", "check_alike", "read_matrix", "write_matrix"]

@@ -1,11 +1,15 @@
 """Give stored values the dtype asked for, refusing those that it cannot hold."""
 
+import re
+
+import ml_dtypes
 import numpy as np
 
 from gemmlab.matrices.model import Array, Fault, Matrix, Stored
 from gemmlab.model import FORMATS, Format
 
 BLOCK = 2**20  # elements checked at a time, so that the temporaries stay small
+_NARROW = re.compile(r"(b?float|u?int)\d")
 
 
 def check_real(dtype: np.dtype[np.generic]) -> None:
@@ -17,9 +21,9 @@ def check_real(dtype: np.dtype[np.generic]) -> None:
         raise Fault(f"it holds values of type {dtype}, not numbers")
 
 
-def convert(stored: Stored, dtype: str) -> Matrix:
+def convert(stored: Stored, dtype: str, stored_as: str | None) -> Matrix:
     number = FORMATS[dtype]
-    stored = _typed(stored, number)
+    stored = _typed(stored, stored_as)
     rows, columns = stored.values.shape
     values = np.empty((rows, columns), number.dtype)
     rounded = zeroed = 0
@@ -42,7 +46,7 @@ def convert(stored: Stored, dtype: str) -> Matrix:
         notes.append(f"{rounded} of {values.size} values rounded to {dtype}")
     if zeroed:
         notes.append(f"{zeroed} of them to zero")
-    return Matrix(values, "; ".join(notes))
+    return Matrix(values, "; ".join(notes), stored.style)
 
 
 def widened(values: Array) -> Array:
@@ -50,16 +54,23 @@ def widened(values: Array) -> Array:
     return values.astype(np.float32) if values.dtype.kind == "V" else values
 
 
-def _typed(stored: Stored, asked: Format) -> Stored:
+def _typed(stored: Stored, name: str | None) -> Stored:
     """A .npy file knows the types of ml_dtypes only by their size. One has two bytes, and many have one."""
     if stored.values.dtype.kind != "V":
         return stored
-    number = FORMATS["bfloat16" if stored.values.itemsize == 2 else "float8_e4m3"]
-    if number.bytes == 1 and asked != number:
+    types = {each: np.dtype(getattr(ml_dtypes, each)) for each in dir(ml_dtypes) if _NARROW.match(each)}
+    types |= {number.name: number.dtype for number in FORMATS.values()}
+    fitting = [
+        each for each, dtype in types.items() if (dtype.kind, dtype.itemsize) == ("V", stored.values.itemsize)
+    ]
+    if len(fitting) == 1:
+        name = fitting[0]
+    elif name not in fitting:
         raise Fault(
-            "it holds bytes of no stated type; use the dtype float8_e4m3, or save x.astype('float32')"
+            "it holds bytes of no stated type; save x.astype('float32'), or name theirs, as in "
+            f"`stored_as: float8_e4m3fn`. It may be {', '.join(fitting)}"
         )
-    return Stored(stored.values.view(number.dtype), [*stored.notes, f"taken as {number.name}"])
+    return Stored(stored.values.view(types[str(name)]), [*stored.notes, f"taken as {name}"])
 
 
 def _nearest(source: Array, number: Format) -> Array:

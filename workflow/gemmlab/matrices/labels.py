@@ -5,17 +5,19 @@ import re
 
 from gemmlab.matrices.cells import SAMPLE, SPACES, counts_from, is_name, split, unquote, usual_width
 from gemmlab.matrices.lines import Lines
-from gemmlab.matrices.model import Fault, excerpt
+from gemmlab.matrices.model import Fault, Style, excerpt
 
 Rows = list[list[str]]
 
 _INDEX_NAME = re.compile(r"#|id|idx|index|row|rows|no\.?|nr\.?", re.I)
 _LABEL = re.compile(r"\d+(?![de]\d)[a-hk-z]+\d*", re.I)  # `1st`, but not `1e5` or `2i`
 _TOTAL = re.compile(r"(?:grand )?totals?|sum|summe|somme|suma|gesamt", re.I)
+WHOLE, YEAR = re.compile(r"-?\d{1,30}"), re.compile(r"(?:19|20)\d\d")
+_HARDLY_BY_CHANCE = 0.001
 _LONG_COUNT = 6  # fewer cells count from 0 by chance
 
 
-def starts_with_header(lines: Lines, separator: str, is_table: bool, notes: list[str]) -> bool:
+def starts_with_header(lines: Lines, separator: str, is_table: bool, style: Style) -> bool:
     """Whether the first line, though it is mostly numbers, names the columns."""
     first, *below = (split(text, separator) for text in lines.texts[:SAMPLE])
     if not below:
@@ -34,23 +36,60 @@ def starts_with_header(lines: Lines, separator: str, is_table: bool, notes: list
         return counts_from(0, first) and (counts_from(0, index) or has_row_names)
     if is_name(first[0]) and len(first) > 2 and counts_from(0, first[1:]):  # pandas, with a named index
         others = [row[1:] for row in below]
-        return counts_from(0, index) or (has_row_names and _count_is_header(lines, others, True, notes))
-    return len(first) == width and counts_from(0, first) and _count_is_header(lines, below, is_table, notes)
+        return counts_from(0, index) or (has_row_names and _count_is_header(lines, others, True, style))
+    return len(first) == width and counts_from(0, first) and _count_is_header(lines, below, is_table, style)
 
 
-def _count_is_header(lines: Lines, below: Rows, is_table: bool, notes: list[str]) -> bool:
+def _count_is_header(lines: Lines, below: Rows, is_table: bool, style: Style) -> bool:
     """`0,1,2` is what pandas calls unnamed columns, and also a fine row of a matrix."""
     are_floats = _are_printed_floats(below)
     if are_floats and len(below[0]) > 1:
         return True
+    doubt = _header_in_doubt(lines)
     if are_floats or is_table or _counts_alone(list(map(str, range(len(below[0])))), below[0]):
-        raise Fault(
-            f"{excerpt(lines.texts[0])} can be read two ways; set `header: true` if it names the columns, "
-            "as pandas does, or `header: false` if it is a row of the matrix",
-            lines.place(0),
-        )
-    notes.append(f"{lines.place(0)} read as values (`header: true` would skip it)")
+        raise doubt
+    style.doubts["header"] = str(doubt)
     return False
+
+
+def _header_in_doubt(lines: Lines) -> Fault:
+    return Fault(
+        f"{excerpt(lines.texts[0])} can be read two ways; set `header: true` if it names the columns, "
+        "or `header: false` if it is a row of the matrix",
+        lines.place(0),
+    )
+
+
+def _index_in_doubt(lines: Lines) -> Fault:
+    return Fault(
+        "the first column can be read two ways; set `index: true` if it numbers the rows, "
+        "or `index: false` if it is a column of the matrix",
+        lines.place(0, 0),
+    )
+
+
+def check_numbered(lines: Lines, separator: str, of_columns: bool, of_rows: bool) -> None:
+    """Numbers such as years may name the columns or the rows."""
+    rows = [[unquote(cell) for cell in split(text, separator)[:SAMPLE]] for text in lines.texts[:SAMPLE]]
+    if of_columns and _stand_out(rows[0], [cell for row in rows[1:] for cell in row]):
+        raise _header_in_doubt(lines)
+    if of_rows and _stand_out(
+        [cell for row in rows for cell in row[:1]], [cell for row in rows for cell in row[1:]]
+    ):
+        raise _index_in_doubt(lines)
+
+
+def _stand_out(edge: list[str], others: list[str]) -> bool:
+    """Whether the edge has whole numbers in order, such as the other cells would hardly give by chance."""
+    if not edge or not others or not all(map(WHOLE.fullmatch, edge)):
+        return False
+    numbers = list(map(int, edge))
+    if sorted(set(numbers)) not in (numbers, numbers[::-1]):
+        return False
+    share_of_whole = (len(list(filter(WHOLE.fullmatch, others))) + 0.5) / (len(others) + 1)
+    if all(map(YEAR.fullmatch, edge)) and 2 * len(list(filter(YEAR.fullmatch, others))) < len(others):
+        return len(edge) > 1 or share_of_whole < 0.2
+    return len(edge) > 1 and share_of_whole ** len(edge) < _HARDLY_BY_CHANCE
 
 
 def has_index(lines: Lines, separator: str, header: list[str]) -> bool:
@@ -79,11 +118,7 @@ def has_index(lines: Lines, separator: str, header: list[str]) -> bool:
         beside = [row[0] for row in others if row]
         is_doubtful = len(rows) > 1 and (is_pandas_index or _counts_alone(index, beside))
     if is_doubtful:
-        raise Fault(
-            "the first column can be read two ways; set `index: true` if it numbers the rows, "
-            "or `index: false` if it is a column of the matrix",
-            lines.place(0, 0),
-        )
+        raise _index_in_doubt(lines)
     return False
 
 

@@ -1,6 +1,5 @@
 """The lines of a text file that hold something, with their line numbers."""
 
-import io
 import os
 import re
 from dataclasses import dataclass
@@ -8,9 +7,9 @@ from typing import IO
 
 import numpy as np
 
-from gemmlab.matrices.cells import SAMPLE
 from gemmlab.matrices.limits import check_memory
 from gemmlab.matrices.model import Array, Fault
+from gemmlab.storage.text import decoded
 
 BLOCK = 2**20  # bytes measured at a time
 BYTES_PER_CHARACTER = 6  # the text, a copy without row names, and a float64 for every two characters
@@ -46,8 +45,6 @@ def check_text(stream: IO[bytes], file: IO[bytes]) -> None:
     file_size = os.fstat(file.fileno()).st_size
     size = lines = 0
     while block := stream.read(BLOCK):
-        if b"\0" in block:
-            raise Fault("it holds binary data that is neither .npy nor .mat; save the matrix as .npy or CSV")
         size += len(block)
         lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
         scale = file_size / file.tell() if size >= FAIR_SAMPLE else 1
@@ -57,21 +54,25 @@ def check_text(stream: IO[bytes], file: IO[bytes]) -> None:
         check_memory(int(scale * (size * BYTES_PER_CHARACTER + lines * BYTES_PER_LINE)), "the text")
 
 
-def read_lines(stream: IO[bytes], *, only_top: bool = False) -> tuple[Lines, Lines]:
+def text_in(content: bytes) -> str:
+    """Bytes in another encoding do no harm in a title or a name, and make any other cell "not a number"."""
+    if "\0" in (text := decoded(content)):
+        raise Fault("it holds binary data that is neither .npy nor .mat; save the matrix as .npy or CSV")
+    return text.replace("−", "-").replace("–", "-")
+
+
+def read_lines(stream: IO[bytes]) -> tuple[Lines, Lines]:
     """The lines with content, and the skipped ones: comments, blank lines and rows of bare separators."""
     stream.seek(0)
-    # Bytes that are not UTF-8 do no harm in a title or a name, and make any other cell "not a number".
-    reader = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
+    lines = text_in(stream.read()).split("\n")
+    if not lines[-1]:
+        lines.pop()
     texts: list[str] = []
     skipped: list[str] = []
     kept = bytearray()
-    for line in reader:
-        text = line.removesuffix("\n").replace("−", "-").replace("–", "-")
-        text = _REMARK.sub("", text) if "#" in text else text
+    for line in lines:
+        text = _REMARK.sub("", line) if "#" in line else line
         kept.append(text[:1] in _NUMBER_STARTS or not _SKIPPED.match(text))
         (texts if kept[-1] else skipped).append(text)
-        if only_top and len(texts) == SAMPLE:
-            break
-    reader.detach()  # or it would close the stream
     is_kept = np.frombuffer(kept, bool)
     return Lines(texts, np.flatnonzero(is_kept) + 1), Lines(skipped, np.flatnonzero(~is_kept) + 1)

@@ -1,13 +1,12 @@
 """Matrix Market. The entries go through our own parser, as SciPy's reads `1,5` and `1D2` as 1."""
 
 import re
-from typing import IO
 
 import numpy as np
 
 from gemmlab.matrices.cells import trim
 from gemmlab.matrices.limits import check_size
-from gemmlab.matrices.lines import Lines, read_lines
+from gemmlab.matrices.lines import Lines
 from gemmlab.matrices.model import Array, Fault, Stored, excerpt
 from gemmlab.matrices.numbers import Notation, parse_rows
 
@@ -19,8 +18,8 @@ _QUALIFIERS = re.compile(
 )
 
 
-def read_market(stream: IO[bytes], top: Lines, banner: str, banner_place: str) -> Stored:
-    """`top` is the first lines with content, so that a size is refused before the rest is read."""
+def read_market(lines: Lines, banner: str, banner_place: str) -> Stored:
+    top, lines = lines[:1], lines[1:]
     qualifiers = _QUALIFIERS.fullmatch(" ".join(banner.lower().split()))
     if not qualifiers or qualifiers.groups()[:2] == ("array", "pattern"):
         cause = f"{excerpt(banner)} is not a kind of Matrix Market file, such as 'matrix array real general'"
@@ -32,7 +31,6 @@ def read_market(stream: IO[bytes], top: Lines, banner: str, banner_place: str) -
     if symmetry != "general" and rows != columns:
         raise Fault(f"a {symmetry} matrix must be square, not {rows} x {columns}", top.place(0))
 
-    lines = read_lines(stream)[0][1:]
     notes = [f"Matrix Market, {layout} {field} {symmetry}"]
     if layout == "coordinate":
         check_count(lines, declared[0], top.place(0))

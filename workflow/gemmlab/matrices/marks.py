@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gemmlab.matrices.cells import SAMPLE, split
 from gemmlab.matrices.lines import Lines
-from gemmlab.matrices.model import Fault, excerpt
+from gemmlab.matrices.model import Fault, Style, excerpt
 from gemmlab.matrices.numbers import Notation
 
 _MARKED = re.compile(r"(?<![\d.,])\d*(?:[.,]\d+)+(?:[eEdD])?")
@@ -59,18 +59,19 @@ def _decimal_mark(rows: Lines, separator: str) -> str:
     return "."
 
 
-def check_lone_commas(rows: Lines, separator: str, header: list[str]) -> list[str]:
-    """Rows like `1,5` are two columns, with a note, unless something hints at one with decimal commas."""
+def check_lone_commas(rows: Lines, separator: str, header: list[str], style: Style) -> None:
+    """Rows like `1,5` are two columns, unless something in this file or the other hints at decimal commas."""
     row = next((row for row, text in enumerate(rows.texts) if "," in text), None)
     if row is None or len(header) == 2 or not all(map(PAIR_OR_DECIMAL.fullmatch, rows.texts)):
-        return []
+        return
+    short = next((row for row, text in enumerate(rows.texts) if "," not in text), None)
+    ragged = "" if short is None else f" (then the rows are ragged: {rows.place(short)} has one)"
+    doubt = Fault(
+        f'{excerpt(rows.texts[row])} can be read two ways; set `decimal: ","` if it is one number, '
+        f'or `decimal: "."` if it is two{ragged}',
+        rows.place(row),
+    )
     has_one_name = len(header) == 1 and " " not in header[0]
     if has_one_name or separator != "," or any(map(_ODD_AS_A_PAIR.search, rows.texts)):
-        short = next((row for row, text in enumerate(rows.texts) if "," not in text), None)
-        ragged = "" if short is None else f" (then the rows are ragged: {rows.place(short)} has one)"
-        raise Fault(
-            f'{excerpt(rows.texts[row])} can be read two ways; set `decimal: ","` if it is one number, '
-            f'or `decimal: "."` if it is two{ragged}',
-            rows.place(row),
-        )
-    return ['read as two columns (`decimal: ","` would make them one)']
+        raise doubt
+    style.doubts["decimal"] = str(doubt)

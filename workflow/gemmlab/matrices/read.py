@@ -9,9 +9,9 @@ from typing import IO, cast
 from gemmlab.errors import UserError
 from gemmlab.matrices.binary import read_mat, read_npy
 from gemmlab.matrices.convert import convert
-from gemmlab.matrices.lines import check_text, read_lines
+from gemmlab.matrices.lines import check_text, read_lines, text_in
 from gemmlab.matrices.market import BANNER, read_market
-from gemmlab.matrices.model import Fault, Matrix, Stored, TextOptions
+from gemmlab.matrices.model import Fault, Matrix, Stored, Style, TextOptions
 from gemmlab.matrices.octave import read_octave
 from gemmlab.matrices.text import read_text
 
@@ -31,7 +31,7 @@ _NOT_READ = {
     rb"Octave-1-": "in Octave's binary format; save the matrix with '-v7' or '-text'",
     rb"(?i)\s*<(?:!doctype )?html": "a web page; download the raw file instead",
     rb"version https://git-lfs": "a Git LFS pointer, not the matrix; fetch that with `git lfs pull`",
-    rb"\xff\xfe|\xfe\xff|\0?(?:[\t-~]\0){3}": "UTF-16 or UTF-32 text; save it as UTF-8",
+    rb"\xff\xfe\0\0|\0?(?:[\t-~]\0){3}": "UTF-32, or UTF-16 without a byte order mark; save it as UTF-8",
 }
 _WORK_IT_OUT = TextOptions()
 
@@ -41,7 +41,7 @@ def read_matrix(path: Path, dtype: str, options: TextOptions = _WORK_IT_OUT) -> 
     if options.decimal not in (None, ".", ","):
         raise UserError(f'{path}: `decimal` must be "." or ",", not {options.decimal!r}')
     try:
-        return convert(_read_file(path, options), dtype)
+        return convert(_read_file(path, options), dtype, options.stored_as)
     except Fault as fault:
         raise UserError(f"{path}{fault}") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -50,6 +50,13 @@ def read_matrix(path: Path, dtype: str, options: TextOptions = _WORK_IT_OUT) -> 
         raise UserError(f"{path}: cannot read it: {error.strerror or error}") from None
     except MemoryError:
         raise UserError(f"{path}: the matrix is past the limit of this machine's memory") from None
+
+
+def check_alike(path: Path, style: Style, other: Style) -> None:
+    """A second reading is dropped only if the pair's other file is text that shows no sign of being written so."""
+    for setting, doubt in style.doubts.items():
+        if setting not in other.plain:
+            raise UserError(f"{path}{doubt}")
 
 
 def format_suffix(path: Path) -> str:
@@ -79,14 +86,14 @@ def _read_stream(stream: IO[bytes], file: IO[bytes], suffix: str, options: TextO
     if b"\0" in start and (start.startswith(b"MATLAB") or suffix == ".mat"):
         return read_mat(stream)
 
+    opening = text_in(start)
     check_text(stream, file)
-    top, comments = read_lines(stream, only_top=True)
-    for row, text in enumerate(comments.texts):
-        if (banner := BANNER.match(text)) and (suffix == ".mtx" or banner[1].lower().startswith("matrix")):
-            return read_market(stream, top, banner[1], comments.place(row))
-    if b"%MatrixMarket" in start[:128]:
-        raise Fault("`%%MatrixMarket matrix` must stand at the very start of its line", "line 1")
     lines, skipped = read_lines(stream)
+    for row, text in enumerate(skipped.texts):
+        if (banner := BANNER.match(text)) and (suffix == ".mtx" or banner[1].lower().startswith("matrix")):
+            return read_market(lines, banner[1], skipped.place(row))
+    if "%MatrixMarket" in opening[:128]:
+        raise Fault("`%%MatrixMarket matrix` must stand at the very start of its line", "line 1")
     if stored := read_octave(lines, skipped):
         return stored
     if suffix == ".mtx" and len(lines) > 1 and lines.texts[0].split()[2:] == [str(len(lines) - 1)]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gemmlab.matrices.cells import SAMPLE, SPACES, lower_half, split, trim, unquote, usual_width
 from gemmlab.matrices.limits import check_size
 from gemmlab.matrices.lines import Lines
-from gemmlab.matrices.model import Array, Fault
+from gemmlab.matrices.model import Array, Fault, Style
 
 _COUNT = r'"?([1-9]\d{0,30})"?'
 _SIZE = re.compile(rf"[^\S\n]*{_COUNT}(?:(?:[^\S\n]|[,;|x×])+|\n\s*){_COUNT}\n")
@@ -31,25 +31,29 @@ class Size:
         return values.reshape(self.rows, self.columns)
 
 
-def find_size(lines: Lines, separator: str, setting: bool | None, notes: list[str]) -> Size | None:
+def find_size(lines: Lines, separator: str, setting: bool | None, style: Style) -> Size | None:
     match = setting is not False and _SIZE.match("\n".join(map(trim, lines.texts[:3])))
     size = Size(int(match[1]), int(match[2]), match[0].count("\n"), lines.place(0)) if match else None
     if setting and not size:
         raise Fault("`size_line: true` is set, but this is not `rows cols` above a matrix", lines.place(0))
-    if not size or not (setting or _is_size(size, lines, separator, notes)):
+    if not size or not (setting or _is_size(size, lines, separator, style)):
         return None
     check_size(size.rows, size.columns, size.place)
-    notes.append(f"size on {size.place}")
     return size
 
 
-def _is_size(size: Size, lines: Lines, separator: str, notes: list[str]) -> bool:
+def _is_size(size: Size, lines: Lines, separator: str, style: Style) -> bool:
     first, below = lines.texts[0], lines.texts[size.line_count :]
     width = usual_width(lower_half(below), separator)
     is_flat = 1 in (width, len(below)) and width * len(below) == size.rows * size.columns
     fits = is_flat or (len(below), width) == (size.rows, size.columns)
     cells = [unquote(cell) for text in below[:SAMPLE] for cell in split(text, separator)[:SAMPLE]]
     has_integers = any(cell.lstrip("-+").isdigit() for cell in cells)
+    doubt = Fault(
+        f"the start of the file can be read two ways; set `size_line: true` if it is the size, "
+        f"{size.rows} x {size.columns}, or `size_line: false` if these are values of the matrix",
+        size.place,
+    )
     if width != len(split(first, separator)):
         # `2,3,` is a size that a spreadsheet padded, or a row whose last cell is empty.
         is_padded = separator != SPACES and first.count(separator) == below[-1].count(separator) == width - 1
@@ -61,12 +65,8 @@ def _is_size(size: Size, lines: Lines, separator: str, notes: list[str]) -> bool
             return False
     elif size.rows == 1 or len(below) == 1:
         # `1 2` above `3 4` is everybody's first matrix.
-        notes.append(f"{size.place} read as values (`size_line: true` would make it the size)")
+        style.doubts["size_line"] = str(doubt)
         return False
     if not has_integers and fits:
         return True
-    raise Fault(
-        f"the start of the file can be read two ways; set `size_line: true` if it is the size, "
-        f"{size.rows} x {size.columns}, or `size_line: false` if these are values of the matrix",
-        size.place,
-    )
+    raise doubt

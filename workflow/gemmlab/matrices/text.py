@@ -6,10 +6,11 @@ from gemmlab.matrices import labels
 from gemmlab.matrices.cells import SAMPLE, SEPARATORS, SPACES, counts_from, find_separator, split, usual_width
 from gemmlab.matrices.lines import Lines
 from gemmlab.matrices.marks import check_lone_commas, find_notation
-from gemmlab.matrices.model import Fault, Stored, TextOptions, excerpt
+from gemmlab.matrices.model import Fault, Stored, Style, TextOptions, excerpt
 from gemmlab.matrices.numbers import parse_rows
 from gemmlab.matrices.size_line import find_size
 from gemmlab.matrices.titles import check_comments, cut_titles
+from gemmlab.matrices.triplets import check_dense
 
 
 def read_text(lines: Lines, skipped: Lines, options: TextOptions, suffix: str) -> Stored:
@@ -19,14 +20,15 @@ def read_text(lines: Lines, skipped: Lines, options: TextOptions, suffix: str) -
         raise Fault("the file is empty" + (" but for comments and blank lines" if skipped else ""))
     notes = [f"blank or comment lines skipped: {len(skipped)}"] if skipped else []
 
+    style = Style()
     titles, lines = cut_titles(lines, separator)
-    if size := find_size(lines, separator, options.size_line, notes):
-        notes += _describe(titles, "title")
+    if size := find_size(lines, separator, options.size_line, style):
+        notes += [f"size on {size.place}", *_describe(titles, "title")]
         titles, lines = cut_titles(lines[size.line_count :], separator)
     is_table = separator != SPACES or suffix in (".csv", ".tsv")
-    header, lines = _cut_header(titles, lines, separator, options.header, is_table, notes)
+    header, lines = _cut_header(titles, lines, separator, options.header, is_table, notes, style)
     if options.decimal is None and not (size and size.columns == 2):
-        notes += check_lone_commas(lines, separator, header)
+        check_lone_commas(lines, separator, header, style)
 
     has_index = labels.has_index(lines, separator, header) if options.index is None else options.index
     lacks_header = options.header is None and len(header) < len(split(lines.texts[0], separator))
@@ -38,6 +40,13 @@ def read_text(lines: Lines, skipped: Lines, options: TextOptions, suffix: str) -
     if has_index:
         lines = _without_first_cells(lines, separator)
         notes.append("first column skipped as row names")
+    if options.index is None and not has_index:
+        check_dense(lines, separator, size)
+    if not size:  # which says where the values start
+        is_unnamed = (
+            options.header is None and len(header) != len(split(lines.texts[0], separator)) + has_index
+        )
+        labels.check_numbered(lines, separator, is_unnamed, options.index is None and not has_index)
 
     notation = find_notation(lines, separator, options.decimal)
     width = usual_width(lines.texts[:SAMPLE], separator) or 1
@@ -53,11 +62,24 @@ def read_text(lines: Lines, skipped: Lines, options: TextOptions, suffix: str) -
         line, cell = divmod(row * values.shape[1] + column, width)
         return lines.place(line, cell + has_index)
 
-    return Stored(values, [form, *notes], place)
+    # Semicolons come from places with decimal commas.
+    needs = {
+        "size_line": size,
+        "header": len(header) >= width,
+        "decimal": notation.decimal == "," or separator == ";",
+    }
+    style.plain.extend(setting for setting, need in needs.items() if not need)
+    return Stored(values, [form, *notes], place, style)
 
 
 def _cut_header(
-    titles: Lines, lines: Lines, separator: str, setting: bool | None, is_table: bool, notes: list[str]
+    titles: Lines,
+    lines: Lines,
+    separator: str,
+    setting: bool | None,
+    is_table: bool,
+    notes: list[str],
+    style: Style,
 ) -> tuple[list[str], Lines]:
     """The cells of the line above the numbers, be it a header or a title, and the lines below it."""
     above = split(titles.texts[-1], separator) if titles else []
@@ -67,7 +89,7 @@ def _cut_header(
     if setting is None:
         # Between spaces, a title can have a word for each column by chance.
         is_settled = is_named and (separator != SPACES or not counts_from(0, first))
-        is_next = not is_settled and labels.starts_with_header(lines, separator, is_table, notes)
+        is_next = not is_settled and labels.starts_with_header(lines, separator, is_table, style)
     elif setting:
         could_be_named = separator == SPACES and len(above) >= max(1, width - 1)
         is_next = not (is_named or (could_be_named and not counts_from(0, first)))

@@ -10,6 +10,7 @@ import numpy as np
 from gemmlab.errors import UserError
 from gemmlab.matrices.cells import SAMPLE
 from gemmlab.matrices.convert import widened
+from gemmlab.matrices.labels import YEAR
 from gemmlab.matrices.model import Array
 from gemmlab.matrices.read import format_suffix
 from gemmlab.storage import atomic
@@ -41,7 +42,8 @@ def _write(stream: IO[bytes], suffix: str, values: Array) -> None:
     else:
         if _starts_like_a_label_or_size(values):
             stream.write(b"+")  # the same number to any reader, but no longer a name or a count
-        stream.writelines(_lines(values, {".csv": ",", ".tsv": "\t"}.get(suffix, " ")))
+        comma = ", " if values.dtype.kind != "f" and values.shape[1] == 2 else ","  # `1,5` may be one number
+        stream.writelines(_lines(values, {".csv": comma, ".tsv": "\t"}.get(suffix, " ")))
 
 
 def _lines(values: Array, separator: str) -> Iterator[bytes]:
@@ -56,4 +58,6 @@ def _starts_like_a_label_or_size(values: Array) -> bool:
     first, second = map(int, values.flat[:2])
     could_be_size = width <= 2 and first > 0 and first * second == values.size - 2
     could_be_index = width > 1 and np.array_equal(values[:SAMPLE, 0], np.arange(min(len(values), SAMPLE)))
-    return could_be_size or could_be_index or np.array_equal(values[0], np.arange(width))
+    could_be_sparse = width == 3 and values[0, 2] == len(values) - 1
+    could_be_labels = could_be_sparse or bool(YEAR.fullmatch(str(first)))
+    return could_be_labels or could_be_size or could_be_index or np.array_equal(values[0], np.arange(width))

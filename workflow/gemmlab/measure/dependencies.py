@@ -17,6 +17,7 @@ from gemmlab.measure.host import Host
 from gemmlab.measure.recorder import WRITTEN
 from gemmlab.paths import ROOT, is_installed, is_system
 from gemmlab.storage import digest
+from gemmlab.storage.text import decoded
 from gemmlab.toolchains import TOOLCHAINS
 from gemmlab.toolchains.builder import KERNEL, MISSING_FILE, SETTINGS, VERSIONS
 from gemmlab.toolchains.cache import ABSENT, UNKNOWN, States, state_of
@@ -84,7 +85,7 @@ class Dependencies:
         texts: dict[str, str] = {}
         for path, content in contents.items():
             name = os.path.relpath(path, self._kernel.path.parent) if path.name in texts else path.name
-            texts[name] = content.decode("utf-8-sig", errors="replace")
+            texts[name] = decoded(content)
         return texts
 
     def _named(self, prefix: str) -> list[str]:
@@ -109,7 +110,11 @@ class Dependencies:
         variables = (
             os.environ.get(name, "") for each in self.toolchains() for name in TOOLCHAINS[each].variables
         )
-        texts = [self._kernel.content, *map(Path.read_bytes, small), *map(os.fsencode, variables)]
+        texts = [
+            decoded(self._kernel.content).encode(),
+            *map(Path.read_bytes, small),
+            *map(os.fsencode, variables),
+        ]
         return any(
             bytes(Path.cwd()) + b"/" in text for text in [*texts, os.fsencode(repr(self._kernel.header))]
         )

@@ -9,6 +9,7 @@ from gemmlab.catalog import Kernel
 from gemmlab.measure.case import Case
 from gemmlab.measure.supervisor import Failure, Supervisor
 from gemmlab.model import Shape
+from gemmlab.storage.text import decoded
 
 COUNTS = (7, 3, 1)  # the most come first, as a library may size its tables by the number that it starts with
 MOST_FLOPS = 2**26  # of a timed shape that is checked too
@@ -21,7 +22,7 @@ class OtherThreads:
         if kernel.toolchain == "python":  # a module need not bear being imported twice
             del self._counts[1:]
         self._second = worker.with_threads(self._counts[0])
-        if self._is_on_cpu and re.search(rb"\bomp[ _.]|OMP_NUM_THREADS", kernel.content):
+        if self._is_on_cpu and re.search(r"\bomp[ _.]|OMP_NUM_THREADS", decoded(kernel.content)):
             self._second.start()  # beside the first, which saves the wait
 
     def check(self, case: Case, passed: list[Shape]) -> Failure | None:

@@ -22,7 +22,7 @@ from gemmlab.pipeline.plan import Plan
 from gemmlab.pipeline.progress import Progress
 from gemmlab.pipeline.steps import MAIN_PROCESS
 from gemmlab.storage import atomic, digest, write_bytes
-from gemmlab.study.config.files import layered
+from gemmlab.study.config.files import FILES_VARIABLE, layered
 from gemmlab.study.config.model import resolve
 from gemmlab.study.plan import survey_for
 
@@ -40,9 +40,8 @@ def open_plan(workflow: Any) -> Plan:
             return plan
         forced = internals.forced()
         _spare_records(forced)
-        plan = _make_plan(
-            invocation.configfiles, invocation.overrides, internals.submits_jobs(workflow), forced
-        )
+        files = list(map(Path, os.environ.get(FILES_VARIABLE, "").splitlines())) or invocation.configfiles
+        plan = _make_plan(files, invocation.overrides, internals.submits_jobs(workflow), forced)
     if invocation.is_main:
         for damage in dict.fromkeys(plan.damaged):
             print(damage, "It is measured again.", file=sys.stderr)

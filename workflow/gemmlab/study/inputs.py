@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from gemmlab.errors import UserError, located
-from gemmlab.matrices import read_matrix
+from gemmlab.matrices import Style, check_alike, read_matrix
 from gemmlab.measure.inputs import Inputs
 from gemmlab.model import Problem
 from gemmlab.paths import code_hash
@@ -28,6 +29,9 @@ def inputs_of(experiment: Experiment, seed: int, folder: Path) -> list[Inputs]:
     if not experiment.files:
         return [inputs(problem, None) for problem in experiment.problems(experiment.shapes)]
     a, b = (_converted(file, dtype, folder / "files") for file in experiment.files)
+    styles = [msgspec.json.decode(path.with_suffix(".style").read_bytes(), type=Style) for path in (a, b)]
+    for file, own, other in zip(experiment.files, styles, styles[::-1], strict=True):
+        check_alike(file.path, own, other)
     with located(" and ".join(str(file.path) for file in experiment.files)):
         shape = operation.shape_of(*(np.load(path, mmap_mode="r").shape for path in (a, b)))
         return [inputs(problem, (a, b)) for problem in experiment.problems([operation.parse_shape(shape)])]
@@ -45,6 +49,7 @@ def _converted(file: MatrixFile, dtype: str, folder: Path) -> Path:
         if file.path.stat().st_mtime_ns != status.st_mtime_ns:
             raise UserError(f"{file.path} changed while it was being read. Try again.")
         write_bytes(path.with_suffix(".txt"), f"{file.path}: {matrix.how}".encode())
+        write_bytes(path.with_suffix(".style"), msgspec.json.encode(matrix.style))
         write_array(path, matrix.values)
-        seal(path.with_suffix(".json"), [path, path.with_suffix(".txt")])
+        seal(path.with_suffix(".json"), [path, path.with_suffix(".txt"), path.with_suffix(".style")])
     return path

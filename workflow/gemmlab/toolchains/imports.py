@@ -12,6 +12,7 @@ from typing import Any
 from gemmlab.catalog import Kernel
 from gemmlab.paths import is_installed
 from gemmlab.storage import digest
+from gemmlab.storage.text import decoded
 
 
 class _Imports:
@@ -67,7 +68,7 @@ def import_kernel(kernel: Kernel) -> ModuleType:
         sys.modules[name] = module = ModuleType(name)
         module.__file__ = str(kernel.path)
         try:
-            exec(compile(kernel.content, kernel.path, "exec"), vars(module))
+            exec(compile(decoded(kernel.content), kernel.path, "exec"), vars(module))
         except BaseException:
             del sys.modules[name]
             raise

@@ -3,7 +3,6 @@
 CuPy's own compiler will not do: it flushes subnormal numbers, and its target rejects Hopper's `wgmma`.
 """
 
-import codecs
 import math
 import os
 from pathlib import Path
@@ -16,6 +15,7 @@ from gemmlab.errors import BuildError, Unavailable
 from gemmlab.model import Array, Call, Params, Problem, Resources
 from gemmlab.runtimes.cuda.occupancy import occupancy
 from gemmlab.storage import digest
+from gemmlab.storage.text import decoded
 from gemmlab.toolchains import ptxas
 from gemmlab.toolchains.base import Build, Compiler
 from gemmlab.toolchains.flags import in_front_of, parse_flags, that_applied
@@ -69,9 +69,7 @@ class Nvrtc(Compiler):
             options.append("--no-cache")
 
         result = _compile(unit, options, {}, folder, listings)
-        if result.fault and (
-            headers := _without_bom(result.files, [unit.path.parent, *flags.include_folders])
-        ):
+        if result.fault and (headers := _recoded(result.files, [unit.path.parent, *flags.include_folders])):
             files, result = result.files, _compile(unit, options, headers, folder, listings)
             result.files += files
         result.flags = that_applied([*ours, *unit.flags])
@@ -129,13 +127,13 @@ def _compile(
         _call("DestroyProgram", program)
 
 
-def _without_bom(files: list[str], folders: list[Path]) -> dict[str, bytes]:
-    """NVRTC stumbles over a byte order mark, so it gets such headers from memory, by any name that may reach them."""
+def _recoded(files: list[str], folders: list[Path]) -> dict[str, bytes]:
+    """NVRTC reads only plain UTF-8, so it gets other headers from memory, by any name that may reach them."""
     starts = {*folders, *(Path(file).parent for file in files)}
     return {
-        os.path.relpath(file, start): content.removeprefix(codecs.BOM_UTF8)
+        os.path.relpath(file, start): text
         for file in files
-        if (content := Path(file).read_bytes()).startswith(codecs.BOM_UTF8)
+        if (content := Path(file).read_bytes()) != (text := decoded(content).encode())
         for start in starts
     }
 

@@ -14,6 +14,7 @@ from gemmlab.catalog import Kernel
 from gemmlab.errors import BuildError, Skip
 from gemmlab.model import Array, Call, Params, Problem
 from gemmlab.storage import digest
+from gemmlab.storage.text import decoded
 from gemmlab.toolchains.base import Build, Compiler
 from gemmlab.toolchains.flags import parse_flags
 from gemmlab.toolchains.unit import Unit, line_directive
@@ -141,7 +142,7 @@ def _declaration(unit: Unit) -> str:
 
 def _with_includes(content: bytes, chain: list[Path], folders: list[Path], files: list[str]) -> str:
     """The text of the last file of the `chain` of includes. `files` gets every path that was tried."""
-    text, path = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n"), chain[-1]
+    text, path = decoded(content), chain[-1]
     is_once = False
 
     def replace(found: re.Match[str]) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from gemmlab.catalog import Kernel
 from gemmlab.catalog.languages import language_of
 from gemmlab.model import Format, Operation, Params, Precision, Problem, Transpose
+from gemmlab.storage.text import decoded
 
 # Errors in what gemmlab appends are reported against these names, which tell the user where they come from.
 ENTRY_POINT = "the entry point that gemmlab expects"
@@ -85,7 +86,7 @@ class Unit:
             f"#define T_{stored.name.upper()} 1",
             *(f"#define {name} {value}" for name, value in before.items()),
             line_directive(str(self.path)),
-            content or self.content.decode("utf-8-sig", errors="replace"),
+            content or decoded(self.content),
             "",
             # Compilers only warn of a redefinition, and a sweep would then time one program many times.
             line_directive(self.path.name),
@@ -123,7 +124,7 @@ def code_of(path: Path, content: bytes | None = None) -> str:
     paths, texts = [path], list[str]()
     for each in paths:  # which grows
         text = content if content and not texts else each.read_bytes() if each.is_file() else b""
-        texts.append(re.sub(r"//[^\n]*|/\*.*?\*/", " ", text.decode(errors="replace"), flags=re.S))
+        texts.append(re.sub(r"//[^\n]*|/\*.*?\*/", " ", decoded(text), flags=re.S))
         names = re.findall(r'#\s*include\s*"(.+?)"', texts[-1])
         paths += {(each.parent / name).resolve() for name in names}.difference(paths)
     return "\n".join(texts)

@@ -9,12 +9,16 @@ import yaml
 
 from gemmlab.errors import UserError, located, suggest
 from gemmlab.paths import ROOT
+from gemmlab.storage.text import decoded
 from gemmlab.study.config.schema import validate
 
 DEFAULTS = ROOT / "config" / "config.yaml"
 PRESETS = {path.stem: path for path in sorted((ROOT / "config" / "presets").glob("*.yaml"))}
+# How `gemmlab run` names its files to the Snakefile. Given --configfile, Snakemake would read them in its own way.
+FILES_VARIABLE = "GEMMLAB_CONFIGFILES"
 LARGEST_FILE = 2**20
 DEEPEST = 32  # the schema's deepest value is on level 6
+_NOT_UTF8 = "a letter is in another encoding. Save the file as UTF-8"
 _TOO_DEEP = f"a config may be nested {DEEPEST} levels deep at most"
 _TOO_LARGE = f"with its anchors written out, a config may be {LARGEST_FILE // 2**20} MiB at most"
 
@@ -37,6 +41,8 @@ class _Loader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem=_TOO_LARGE)
             if depth > DEEPEST:
                 raise yaml.MarkedYAMLError(problem=_TOO_DEEP, problem_mark=inner.start_mark)
+            if isinstance(inner, yaml.ScalarNode) and "\ufffd" in inner.value:
+                raise yaml.MarkedYAMLError(problem=_NOT_UTF8, problem_mark=inner.start_mark)
             if isinstance(inner, yaml.MappingNode):
                 waiting += [(part, depth + 1) for pair in inner.value for part in pair]
             elif isinstance(inner, yaml.SequenceNode):
@@ -60,7 +66,7 @@ def read_file(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise UserError(f"{path}: a config may be {LARGEST_FILE // 2**20} MiB at most.")
-        text = path.read_bytes()
+        text = decoded(path.read_bytes())
         content = yaml.load(text, _Loader)
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}.") from None
@@ -71,11 +77,11 @@ def read_file(path: Path) -> dict[str, Any]:
         if error.context_mark and "flow" in str(error.context):
             line += f" (in the brackets opened on line {error.context_mark.line + 1})"
         hint = " Use spaces, not tabs." if "'\\t'" in str(error.problem) else ""
-        hint += " Remove the ``` lines." if "'`'" in str(error.problem) and b"```" in text else ""
+        hint += " Remove the ``` lines." if "'`'" in str(error.problem) and "```" in text else ""
         hint += " Put a pattern that starts with * in quotes." if "alias" in str(error) else ""
         hint += ' Put a name with a wildcard in quotes: "{name}".' if "unhashable" in str(error) else ""
         hint += " Put the whole value in quotes." if _needs_quotes(error, text) else ""
-        hint += " The file has non-breaking spaces: retype them." if "\xa0".encode() in text else ""
+        hint += " The file has non-breaking spaces: retype them." if "\xa0" in text else ""
         raise UserError(f"{path}{line}: {error.problem}.{hint}") from None
     except yaml.YAMLError as error:
         raise UserError(f"{path}: {str(error).splitlines()[0]}. Save it as UTF-8.") from None
@@ -95,10 +101,10 @@ def read_value(text: str) -> Any:
         ) from None
 
 
-def _needs_quotes(error: yaml.MarkedYAMLError, text: bytes) -> bool:
+def _needs_quotes(error: yaml.MarkedYAMLError, text: str) -> bool:
     """Code, wildcards and versions are full of what YAML takes for its own."""
-    lines = text.splitlines()[error.problem_mark.line :] if error.problem_mark else []
-    return bool(lines and re.match(rb"""\s*\w+: +(>=|\{\w+\}\S|".*" *[^\s#]|[^{\["'].* : )""", lines[0]))
+    lines = text.split("\n")[error.problem_mark.line :] if error.problem_mark else []
+    return bool(lines and re.match(r"""\s*\w+: +(>=|\{\w+\}\S|".*" *[^\s#]|[^{\["'].* : )""", lines[0]))
 
 
 def layered(files: Iterable[Path], overrides: Mapping[str, Any]) -> dict[str, Any]:

@@ -29,6 +29,7 @@ class Reading(Struct, kw_only=True):
     index: bool | None = None
     size_line: bool | None = None
     decimal: Literal[".", ","] | None = None
+    stored_as: str | None = None
 
 
 class File(Reading, kw_only=True):
