@@ -140,7 +140,8 @@ def seconds(pairs, turns=5):
 def error(a, b, c):
     """In float32 of all elements. In float64 of some 1000, against a reference in extended precision."""
     limits, a, b = torch.finfo(c.dtype), a.double(), b.double()
-    assert torch.equal(c.isfinite(), (reference := a @ b).isfinite())
+    reference = a @ b
+    assert torch.equal(c.isfinite(), reference.isfinite())
     if c.dtype == torch.float64:
         a, b, c = a[::257].cpu(), b[:, ::257].cpu(), c[::257, ::257].cpu().numpy()
         with np.errstate(invalid="ignore"):
