@@ -34,6 +34,10 @@ def _leaving(statement, says, **more):
 
 STATES = {
     "rounding": _leaving(TOWARD_ZERO, "the rounding mode changed$"),
+    "rounding, which its next call would feel": Variant(
+        {STORE: f"{STORE} if ({LAST}) {TOWARD_ZERO}"}, "rounding"
+    ),
+    "traps": Variant({STORE: f"{STORE} if ({LAST}) __builtin_ia32_ldmxcsr(0x1F00);"}, "traps"),
     "flushing, in int32": _leaving("__builtin_ia32_ldmxcsr(0x9F80);", "subnormals flushed", dtype="int32"),
     "only at the timed shape": _leaving(f"if (m == 96) {TOWARD_ZERO}", "rounding"),
     "only in the first call": _leaving(f"if (!memory[0]++) {TOWARD_ZERO}", "rounding"),

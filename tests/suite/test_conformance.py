@@ -7,6 +7,7 @@ import pytest
 from gemmlab.catalog import Catalog
 from gemmlab.measure.shapes import Shapes
 from suite.harness import measure, problem
+from suite.templates import Variant
 
 thorough = pytest.mark.thorough
 
@@ -81,6 +82,15 @@ def test_a_plan_that_is_looked_up_by_some_of_the_sizes(key, says, tmp_path, host
 def test_a_plan_for_large_shapes_alone(tmp_path, host):
     body = "if (m < 64 || n < 64 || k < 64 || IS_NEW) REPLAN; plain(m, n, k, plan.a, plan.b, plan.c);"
     assert_wrong(row_of(tmp_path, host, body), "129x257x65 again")
+
+
+def test_a_plan_that_forgets_the_leading_dimension(tmp_path, host):
+    planning = (
+        "static Index rows, columns, kept; if (rows != m || columns != n) rows = m, columns = n, kept = ld;"
+    )
+    edits = {"const Index at = column * ld": f"{planning} const Index at = column * kept"}
+    (row,) = measure(tmp_path, host, Variant(edits, operation="add").write(tmp_path, "cpu"), [96])
+    assert_wrong(row, "37x53 with ld=37 again")
 
 
 def test_padding_that_is_cleared_only_when_it_grows(tmp_path, host):

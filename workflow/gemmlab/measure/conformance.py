@@ -66,9 +66,8 @@ class Conformance:
     def _on_all_values(self, shape: Shape, shapes: Shapes, tiny: bool, varied: bool) -> Workspace:
         runner, problem = self._runner, replace(self._timed, shape=shape)
         operands = padded(problem, self._params) if varied else problem.operands(self._params)
-        where = f"conformance shape {format_shape(shape)}"
-        where += f" with ld={operands[0].padded}" if operands[0].padded else ""
         workspace = runner.workspace(operands)
+        where = _name(shape, workspace)
         call = runner.prepare(workspace, self._params, where)
         random, exact = self._pairs_of(shape)
         pairs = {where: random, f"{where}, second call, on new inputs": exact}
@@ -99,12 +98,9 @@ class Conformance:
 
     def _once(self, shape: Shape, how: str, workspace: Workspace | None = None) -> Workspace:
         """One call, on other values than the last one's."""
-        runner, where, turn = (
-            self._runner,
-            f"conformance shape {format_shape(shape)} {how}",
-            next(self._turns),
-        )
+        runner, turn = self._runner, next(self._turns)
         workspace = workspace or runner.workspace(replace(self._timed, shape=shape).operands(self._params))
+        where = f"{_name(shape, workspace)} {how}"
         call = runner.prepare(workspace, self._params, where)
         if fault := runner.call_on(call, workspace, self._pairs_of(shape)[turn % 2], where, turn).fault:
             raise Wrong(fault)
@@ -115,6 +111,11 @@ class Conformance:
         return inputs.in_memory(
             replace(self._timed, shape=shape), runner.settings.seed, factor, runner.declared
         )
+
+
+def _name(shape: Shape, workspace: Workspace) -> str:
+    stride = workspace.c.operand.padded
+    return f"conformance shape {format_shape(shape)}{f' with ld={stride}' if stride else ''}"
 
 
 def _slightly_changed(pair: Pair, problem: Problem) -> Pair:
