@@ -14,7 +14,7 @@ from gemmlab.model import CAVEATS, Shape
 from gemmlab.records.format import Measurement
 
 MOST_BYTES = 2**28  # of a timed problem that is probed, so that its copies fit beside it
-SHARE_FOR_TIMING = 0.04  # of the seconds that a row took to measure, for timing its probes
+SHARE_FOR_TIMING = 0.03  # of the seconds that a row took to measure, for timing its probes
 SECONDS_FOR_TIMING = 0.03  # those of a small shape
 
 

@@ -21,7 +21,7 @@ from gemmlab.records.format import Measurement, Slowdown
 from gemmlab.runtimes.base import Clock
 
 SLOW = 2.0  # times its time on uniform values
-PLAINLY_SLOW = 4.0  # a long call that is this slow needs no confirming if a smaller shape was slow too
+PLAINLY_SLOW = 4.0  # two long calls that are this slow are proof, if a smaller shape was slow too
 MOST_EXPECTED = 20.0  # a greater factor at a small shape may well be a fixed cost
 MOST_UNALIGNED_BYTES = 2**28  # these need buffers of their own
 WIDE_PERIOD = 4096  # a sum that repeats sooner has fewer decades, and is easier
@@ -50,9 +50,10 @@ def time_probes(runner: Runner, case: Case, row: Measurement, shape: Shape, allo
             found.pop(name, None)
             for visit in visits:
                 seconds, factor = visit(SLOW * least), None
-                if known and seconds > max(PLAINLY_SLOW * usual, VISIT_SECONDS):
-                    factor = seconds / usual
-                elif seconds > SLOW * least:
+                if known and timer.loading + seconds > COSTLY_SECONDS / 2:
+                    seconds = min(seconds, visit(SLOW * least))
+                    factor = seconds / usual if seconds > PLAINLY_SLOW * usual else None
+                if not factor and seconds > SLOW * least:
                     factor = confirmed(visit, timer.ordinary, seconds, least)
                 if factor:
                     found[name] = Slowdown(round(factor, 2), shape)
