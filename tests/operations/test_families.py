@@ -142,3 +142,10 @@ def test_the_library_passes_on_every_family(device, dtype):
     rows = gemmlab.bench(kernel, [(150, 130, 700)], dtype=dtype, values=FAMILIES, budget=0.01)
     assert list(rows["values"][rows.status == "ok"]) == FAMILIES
     assert (rows.checksum.nunique(), rows.input_checksum.nunique()) == (1, len(FAMILIES))
+
+
+@pytest.mark.parametrize(("of_a", "of_b"), [(0, 0), (-1060, 1000), (-530, -530), (490, 490), (-600, 0)])
+def test_a_reference_keeps_every_bit_at_any_size_of_values(of_a, of_b):
+    a, b = (values.small_integers((9, 9), 5, "C", [stream]).astype(float) for stream in (0, 1))
+    found = harness.OPERATIONS["matmul"].reference(np.ldexp(a, of_a), np.ldexp(b, of_b))
+    assert (found == np.ldexp(a @ b, of_a + of_b)).all()

@@ -8,6 +8,7 @@ import numpy as np
 from gemmlab.errors import UserError
 from gemmlab.model import FULL, Array, Declared, Operation, Problem, Shape, Transpose, format_shape
 from gemmlab.operations import terms
+from gemmlab.operations.tiles import Tile, map_tiles
 
 # References are computed on blocks of this size, so that wider copies of the inputs take little memory.
 BLOCK = 2048
@@ -91,15 +92,16 @@ class Matmul(Operation):
         return terms.extreme(problem)
 
     def scale(self, a: Array, b: Array) -> Array:
-        dtype = np.float64 if a.dtype == np.float64 else np.float32
-        return _by_blocks(a, b, dtype, lambda x, y: _product(np.abs(x), np.abs(y), dtype))
+        return _product(a, b, np.float64 if a.dtype == np.float64 else np.float32, of_sizes=True)
 
     def reference(self, a: Array, b: Array) -> Array:
         if a.dtype == np.int32:
             return _by_blocks(a, b, np.int32, _wrapping_product)
         if a.dtype == np.int8:
-            return _by_blocks(a, b, np.int32, lambda x, y: _product(x, y).astype(np.int32))
-        return _by_blocks(a, b, np.float64, _product)
+            return _by_blocks(
+                a, b, np.int32, lambda x, y: (x.astype(float) @ y.astype(float)).astype(np.int32)
+            )
+        return _product(a, b, np.float64)
 
     def exact_bound(self, shape: Shape) -> int:
         return min(127, math.isqrt(2**24 // shape[2]))
@@ -120,17 +122,30 @@ def _by_blocks(a: Array, b: Array, dtype: type, product: Callable[[Array, Array]
     return c
 
 
-def _product(a: Array, b: Array, dtype: type = np.float64) -> Array:
-    """Both are first raised by a power of two, as BLAS can be thirty times slower on terms that underflow."""
-    a, b, top = a.astype(dtype), b.astype(dtype), np.finfo(dtype).maxexp // 2 - 8
-    largest = [float(max(each.max(), -each.min())) for each in (a, b)]
-    if not all(each < 2.0**top for each in largest):
-        return a @ b
-    if not all(largest):
-        return np.zeros((len(a), b.shape[1]), dtype)
-    shifts = [top - math.frexp(each)[1] for each in largest]
-    product = np.ldexp(a, shifts[0], out=a) @ np.ldexp(b, shifts[1], out=b)
-    return np.ldexp(product, -sum(shifts), out=product)
+def _product(a: Array, b: Array, dtype: type, of_sizes: bool = False) -> Array:
+    """Both are first raised by a power of two, as BLAS can be many times slower on terms that underflow."""
+    top = np.finfo(dtype).maxexp // 2 - 14  # 2^24 products of these still have a finite sum
+    exponents = [math.frexp(_largest(each))[1] for each in (a, b)]
+    shifts = [min(top, top - each) if max(exponents) <= top else 0 for each in exponents]
+
+    def raised(block: Array, shift: int) -> Array:
+        copy: Array = np.empty(block.shape, dtype)
+
+        def write(tile: Tile) -> None:
+            part = np.multiply(block[tile], 2.0**shift, out=copy[tile], dtype=dtype, casting="unsafe")
+            if of_sizes:
+                np.abs(part, out=part)
+
+        list(map_tiles(write, block.shape, "C"))
+        return copy
+
+    c = _by_blocks(a, b, dtype, lambda x, y: raised(x, shifts[0]) @ raised(y, shifts[1]))
+    c *= 2.0 ** -sum(shifts)
+    return c
+
+
+def _largest(matrix: Array) -> float:
+    return max(map_tiles(lambda tile: float(np.abs(matrix[tile]).max()), matrix.shape, "C"))
 
 
 def _wrapping_product(a: Array, b: Array) -> Array:
