@@ -12,6 +12,7 @@ from gemmlab.model import Shape
 from gemmlab.storage.text import decoded
 
 COUNTS = (7, 3, 1)  # the most come first, as a library may size its tables by the number that it starts with
+LONGEST_SUM = 1024  # with too few cores, a barrier that spins takes milliseconds, and each step may have one
 MOST_FLOPS = 2**26  # of a timed shape that is checked too
 
 
@@ -30,7 +31,8 @@ class OtherThreads:
         if not (self._second.is_running or (self._is_on_cpu and self._first.has_openmp())):
             return None
         timed = [case.problem.shape] if case.problem.flops <= MOST_FLOPS else []
-        return self._second.ask("threads", case.problem, case.variant.params, passed + timed, self._counts)[1]
+        shapes = [shape for shape in passed if shape[2:] <= (LONGEST_SUM,)] or passed[:1]
+        return self._second.ask("threads", case.problem, case.variant.params, shapes + timed, self._counts)[1]
 
     def close(self) -> None:
         self._second.close()
