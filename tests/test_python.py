@@ -76,3 +76,15 @@ def test_python_s_own_values_are_taken_as_the_config_s(monkeypatch):
 def test_a_mistake_names_its_argument(shapes, options, message):
     with pytest.raises(gemmlab.UserError, match=message):
         gemmlab.bench("cpu_naive", shapes, **options)
+
+
+def test_a_config_file_gives_kernels_and_the_figures_style():
+    Path("own.py").write_text("def prepare(a, b, c): return lambda: c.__setitem__(..., a @ b)")
+    Path("other.yaml").write_text(
+        "figures: {width: 3}\nkernels: {own: {source: own.py, operation: matmul, device: cpu}}"
+    )
+    rows = gemmlab.bench(["cpu_numpy", "own"], 8, budget=0.01, at_least=1e6, configfile="other.yaml")
+    assert list(rows.status) == ["ok", "ok"]
+    assert [bool(detail) for detail in rows.detail] == [False, True]  # nothing is a million times as fast
+    figures = gemmlab.figures("results/desk", configfile="other.yaml")
+    assert {figure.get_figwidth() for figure in figures.values()} == {3}

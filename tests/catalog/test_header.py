@@ -43,8 +43,9 @@ def write(path, *lines, body=""):
         lambda text: text.replace('"float32", "int32"', '"float",\n//   "int",'),
     ],
 )
-def test_harmless_variations_read_alike(tmp_path, vary):
-    (path := tmp_path / "k.cu").write_bytes(vary(CUDA).encode())
+@pytest.mark.parametrize("name", ["k.cu", "K.CU"])
+def test_harmless_variations_read_alike(tmp_path, vary, name):
+    (path := tmp_path / name).write_bytes(vary(CUDA).encode())
     kernel = read_kernel(path)
     assert kernel.header == Header("matmul", ("float32", "int32"), {"TILE": 32}, ("TILE", 8))
     assert (kernel.explanation, kernel.device) == ("Summary.\n\nWhy.", "gpu")

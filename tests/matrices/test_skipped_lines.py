@@ -48,7 +48,7 @@ def test_a_row_that_starts_with_an_error_is_refused_with_the_cell(refusal, mark,
         ("x,y,z\nlow,high,3\n4,5,6\n", "line 2, column 1: 'low'"),
         ("name,x,y\na,about 1,-2\nb,4,5\n", "line 2, column 2: 'about 1'"),
         ("Rio de Janeiro 1 2\nLima 3 4\n", "line 1, column 2: 'de'"),
-        ("x,y,note\n1,2,ok\n3,4,ok\n", "if this column holds text, delete it"),
+        ("x,y,note\n1,2,ok\n3,4,5\n", "if this column holds text, delete it"),
         ("1.5 kg\n2.5\n3.5\n", "line 1, column 2: 'kg'"),
     ],
 )

@@ -47,6 +47,7 @@ SHAPES = [(1, 1), (1, 2), (2, 1), (1, 5), (5, 1), (2, 2), (4, 2), (3, 3), (70, 4
         "col 1\tcol 2\tcol 3\n1.5\t-2\t3\n4\t0.05\t6\n",
         "name,x,y,z\nrow 1,1.5,-2,3\nrow 2,4,0.05,6\n",
         "\t0\t1\t2\nrow a\t1.5\t-2\t3\nrow b\t4\t0.05\t6\n",
+        'x,y,z,class,note\n1.5,-2,3,iris,"fine, too"\n4,0.05,6,rose,ok\n',
         "day,x,y,z\n2024-01-01,1.5,-2,3\n2024-01-02,4,0.05,6\n",
         # R: write.table, write.csv and write.csv2, with some of their options
         '"V1" "V2" "V3"\n"1" 1.5 -2 3\n"2" 4 0.05 6\n',

@@ -193,7 +193,7 @@ class Kernel:
 def read_kernel(path: Path, name: str | None = None, fields: dict[str, Any] | None = None) -> Kernel:
     """The config's `fields` replace the file's own header."""
     path = path.absolute()
-    if path.suffix not in (LANGUAGES if fields else KERNEL_SUFFIXES):
+    if path.suffix.lower() not in (LANGUAGES if fields else KERNEL_SUFFIXES):
         raise UserError(f"{path}: a kernel is a file that ends in one of {', '.join(KERNEL_SUFFIXES)}.")
     try:
         content = path.read_bytes()
@@ -205,7 +205,7 @@ def read_kernel(path: Path, name: str | None = None, fields: dict[str, Any] | No
         raise UserError(f"{path}: {error.strerror}.{hint}") from None
     if "\0" in (text := decoded(content))[:4]:
         raise UserError(f"{path}: it is not UTF-8 text. Save it as UTF-8.")
-    language = LANGUAGES[path.suffix]
+    language = LANGUAGES[path.suffix.lower()]
     lines, mark = text.split("\n"), language.comment
     first = comment.find_block(lines, mark)
     if first is None and not fields:

@@ -34,7 +34,7 @@ RUNTIME_OF_DEVICE = {"cpu": "cpu", "gpu": "cuda"}
 
 def language_of(suffix: str, toolchain: str | None = None, runtime: str | None = None) -> Language:
     """With the header's `toolchain` and `runtime`, where they apply to such a file."""
-    language = LANGUAGES.get(suffix, LANGUAGES[".c"])
+    language = LANGUAGES.get(suffix.lower(), LANGUAGES[".c"])
     if (language.toolchain, toolchain) == ("cxx", "sycl"):
         return language._replace(toolchain="sycl-c++", with_call="sycl-c++", device=None, runtime="sycl")
     if (language.toolchain, runtime) == ("python", "opencl"):

@@ -101,7 +101,7 @@ def has_index(lines: Lines, separator: str, header: list[str]) -> bool:
     corner = unquote(header[0]) if len(header) == width else None
     lacks_corner = len(header) == width - 1
     is_pandas_index = counts_from(0, index) and _are_printed_floats(others)
-    are_names = all(is_name(cell) and unquote(cell).lower() not in ("#", "true", "false") for cell in index)
+    are_names = all(map(_is_text, index))
     if corner in ("", "Unnamed: 0") or (are_names and (len(rows) > 1 or lacks_corner)):
         return True
     if _are_quoted_names(index, others) and all(unquote(cell).isdigit() or is_name(cell) for cell in index):
@@ -120,6 +120,16 @@ def has_index(lines: Lines, separator: str, header: list[str]) -> bool:
     if is_doubtful:
         raise _index_in_doubt(lines)
     return False
+
+
+def ends_in_text(lines: Lines, separator: str, header: list[str]) -> bool:
+    """Whether the last column has a name, and words in every row, as a table's classes or remarks do."""
+    rows = (split(text, separator) for text in lines.texts)
+    return separator != SPACES and all(len(row) == len(header) > 1 and _is_text(row[-1]) for row in rows)
+
+
+def _is_text(cell: str) -> bool:
+    return is_name(cell) and unquote(cell).lower() not in ("#", "true", "false")
 
 
 def check_first_row(lines: Lines, separator: str, could_be_header: bool, has_row_names: bool) -> None:

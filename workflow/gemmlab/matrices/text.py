@@ -27,6 +27,9 @@ def read_text(lines: Lines, skipped: Lines, options: TextOptions, suffix: str) -
         titles, lines = cut_titles(lines[size.line_count :], separator)
     is_table = separator != SPACES or suffix in (".csv", ".tsv")
     header, lines = _cut_header(titles, lines, separator, options.header, is_table, notes, style)
+    while len(lines) > 1 and labels.ends_in_text(lines, separator, header):
+        lines = Lines([separator.join(split(text, separator)[:-1]) for text in lines.texts], lines.numbers)
+        notes.append(f"column {excerpt(header.pop())} skipped as text")
     if options.decimal is None and not (size and size.columns == 2):
         check_lone_commas(lines, separator, header, style)
 
