@@ -60,6 +60,7 @@ rule measure:
     params:
         job=lambda wildcards: plan.jobs[wildcards.job],
         host=plan.host,
+        in_doubt=lambda wildcards: plan.in_doubt.get(wildcards.job),
     threads: alone
     resources:
         **cluster.resources(plan, cluster.for_measure),

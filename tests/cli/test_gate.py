@@ -8,10 +8,12 @@ import pytest
 
 from gemmlab.catalog import Catalog
 from gemmlab.cli.kernel_words import as_experiment
+from gemmlab.cli.local_config import local_settings
 from gemmlab.errors import UserError
 from gemmlab.records.format import Settings
 from gemmlab.records.table import COLUMNS, passed, results_table
 from gemmlab.report.terminal import print_rows
+from gemmlab.study.config.model import catalog_of
 from gemmlab.study.gate import with_causes
 from records.runs import record, row, run
 
@@ -60,6 +62,37 @@ def test_a_change_to_a_helper_fails_the_gate(gemmlab, repository):
     assert status == 1 and list(old) == COLUMNS and "Failed: 2 ok (1 too slow)" in err
     assert (old["kernel"], old["status"], old["detail"], old["joules"]) == ("k@HEAD", "ok", "", None)
     assert new["status"] == "ok" and "the speed of k@HEAD" in new["detail"] and new["samples"] >= 10
+
+
+GATE = ("--shape", 9, "--budget", 0.01, "--threads", 1, "--at-least", 0.5)
+PAUSE = "import time\ndef pause(m): m == 9 and time.sleep({})"
+
+
+def test_a_package_on_the_pythonpath_is_as_old_as_the_revision(gemmlab, repository, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", "src", prepend=os.pathsep)
+    commit({"k/k.py": KERNEL, "src/_pause/__init__.py": "def pause(m): pass"})
+    commit({"src/_pause/__init__.py": PAUSE.format(0.01)})
+    status, out, _ = gemmlab("bench", "old=HEAD~1:k/k.py", "k/k.py", *GATE)
+    assert status == 1 and "1 too slow" in out
+
+
+def test_a_header_in_the_config_is_as_old_as_the_revision(repository):
+    config = "kernels: {{k: {{source: k.c, operation: matmul, params: {{AGE: {}}}}}}}"
+    commit({"k.c": "", "config/config.yaml": config.format(1)})
+    commit({"config/config.yaml": config.format(2)})
+    catalog = catalog_of(local_settings(None))
+    old = kernel_of("old=HEAD~1:k.c", catalog)
+    assert [each.header.params["AGE"] for each in (old, catalog.siblings_of(old)["k"])] == [1, 1]
+    assert kernel_of("k.c", catalog).header.params["AGE"] == 2
+
+
+def test_an_old_kernel_that_reads_todays_file_is_refused(gemmlab, repository):
+    reads = "import os\n" + PAUSE.format("SECONDS") + "\nSECONDS = float(os.popen('cat seconds').read())"
+    commit({"k.py": KERNEL, "_pause.py": reads, "seconds": "0.001"})
+    assert gemmlab("bench", "old=HEAD:k.py", *GATE[:-2]).status == 0
+    Path("seconds").write_text("0.01")
+    status, out, err = gemmlab("bench", "old=HEAD:k.py", "k.py", *GATE)
+    assert (status, out) == (2, "") and "old has read today's seconds" in err
 
 
 def test_a_revision_is_spelt_as_in_git(repository, monkeypatch):

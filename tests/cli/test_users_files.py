@@ -51,7 +51,7 @@ def test_a_link_does_not_hide_the_users_file(gemmlab):
     assert Path("mine.c").read_text() == "the user's"
 
 
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_bench_that_is_ended_leaves_no_scratch_folder(gemmlab, tmp_path, monkeypatch, how):
     lab, scratch = Lab(Path.cwd()), tmp_path / "tmp"
     lab.add_kernel("stuck", f"print('a log', flush=True)\n{WAIT_FOR_GO}")
@@ -61,7 +61,7 @@ def test_a_bench_that_is_ended_leaves_no_scratch_folder(gemmlab, tmp_path, monke
     command = [sys.executable, "-m", "gemmlab", "bench", "kernels/stuck.py", "--shape", "4"]
     with subprocess.Popen(
         command,
-        env=os.environ | {"TMPDIR": str(scratch), "LAB": str(lab.folder)},
+        env=os.environ | {"TMPDIR": str(scratch)},
         preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
     ) as bench:
         try:

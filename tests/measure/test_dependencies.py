@@ -47,6 +47,16 @@ PyObject* PyInit_signs(void) {{
 }}
 """
 ON_PATH = "sys.path.append(str(HERE / '../lib'))\nfrom signs import SIGN"
+OPENS = """#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+static int SIGN;
+__attribute__((constructor)) static void load(void) {{ char s; read({}, &s, 1); SIGN = s == '-' ? -1 : 1; }}"""
+CHILD = "import subprocess\nSIGN = int(subprocess.check_output({}))"
+COMPILES = """import subprocess, tempfile
+made = tempfile.mkdtemp() + "/sign.so"
+subprocess.run(["cc", "-shared", "-fPIC", "sign.c", "-o", made], cwd=HERE, check=True)
+SIGN = ctypes.CDLL(made).sign()"""
 
 # The kernel's suffix, header line and opening; then the file that decides whether it is right, and its text.
 WAYS = {
@@ -74,6 +84,31 @@ WAYS = {
     "package beside it": (".py", "", "from signs.inner import SIGN", "k/signs/inner.py", ASSIGNMENT),
     "data file": (".py", "", "SIGN = json.loads((HERE / 'sign.json').read_text())", "k/sign.json", "{}"),
     "compiled helper": (".py", "", "SIGN = kernel.compile('si' + 'gn.h').sign()", "k/sign.h", FUNCTION),
+    "opened from C": (".c", "", OPENS.format('open("k/sign", 0)'), "k/sign", "{}"),
+    "system call": (".c", "", OPENS.format('syscall(SYS_openat, open("k", 0), "sign", 0)'), "k/sign", "{}"),
+    "through /proc": (".c", "", OPENS.format('open("/proc/self/cwd/k/sign", 0)'), "k/sign", "{}"),
+    "compiled by itself": (".py", "", COMPILES, "k/sign.c", FUNCTION),
+    "child without variables": (
+        ".py",
+        "",
+        CHILD.format("['env', '-i', 'sh', '-c', 'cd k; cat sign']"),
+        "k/sign",
+        "{}",
+    ),
+    "link in the scratch folder": (
+        ".py",
+        "",
+        CHILD.format("['sh', '-c', 'ln -s \"$PWD/k\" $TMPDIR/k; cat $TMPDIR/k/sign']"),
+        "k/sign",
+        "{}",
+    ),
+    "read and written again": (
+        ".py",
+        "",
+        "f = HERE / 's'\nSIGN = int(f.read_text())\nf.write_text(f.read_text())",
+        "k/s",
+        "{}",
+    ),
     "uses": (
         ".py",
         'uses = ["sign.txt"]',
@@ -131,7 +166,18 @@ def status(record):
 
 
 # These reach the record as one of the others does.
-ALIKE = ("computed include", "-isystem", "-include", "CPATH", "a file in flags", "package beside it")
+ALIKE = (
+    "system call",
+    "through /proc",
+    "link in the scratch folder",
+    "uses",
+    "computed include",
+    "-isystem",
+    "-include",
+    "CPATH",
+    "a file in flags",
+    "package beside it",
+)
 
 
 @pytest.mark.parametrize(
@@ -244,12 +290,119 @@ def test_a_file_that_it_made_and_then_read_counts_as_it_left_it(record_of, stand
     assert not stands(record)
 
 
-def test_what_a_kernel_updates_is_no_dependency(record_of, stands):
-    top = "SIGN = 1\ncount = HERE / 'count'\ncount.write_text(count.read_text() + '.')"
-    write("k/count", "")
-    record = record_of(kernel_file(".py", top=top))
-    write("k/count", "as a later round leaves it")
-    assert stands(record)
+def repoint(link, target):
+    Path(link).unlink(missing_ok=True)
+    Path(link).symlink_to(target)
+
+
+# The kernel's suffix, header line and opening; then a change that makes it wrong, though no file's content changes.
+SURROUNDINGS = {
+    "link in an include": (".c", "", '#include "../cur/sign.h"', lambda _: repoint("cur", "minus")),
+    "link in -I": (".c", 'flags = ["-I../cur"]', '#include "sign.h"', lambda _: repoint("cur", "minus")),
+    "resolved link": (
+        ".py",
+        "",
+        "SIGN = int(Path('cur').resolve().joinpath('sign').read_text())",
+        lambda _: repoint("cur", "minus"),
+    ),
+    "__has_include": (
+        ".c",
+        "",
+        '#if __has_include("new.h")\n#define SIGN -1\n#else\n#define SIGN 1\n#endif',
+        lambda _: write("k/new.h", ""),
+    ),
+    "header that hides the system's": (
+        ".c",
+        "",
+        "#include <stdlib.h>\n#define SIGN EXIT_FAILURE",
+        lambda _: write("k/stdlib.h", "#define EXIT_FAILURE -1"),
+    ),
+    "listed folder": (
+        ".py",
+        "",
+        "SIGN = 3 - len(list(Path('plus').iterdir()))",
+        lambda _: write("plus/new", ""),
+    ),
+    "file that exists": (".py", "", "SIGN = -1 if Path('new').exists() else 1", lambda _: write("new", "")),
+    "module that hides another": (
+        ".py",
+        "",
+        "sys.path[:0] = ['minus', 'lib']\nfrom signs import SIGN",
+        lambda _: write("minus/signs.py", "SIGN = -1"),
+    ),
+    "variable": (
+        ".py",
+        "",
+        "import os\nSIGN = int(os.getenv('S', 1))",
+        lambda patch: patch.setenv("S", "-1"),
+    ),
+    "variable in C": (
+        ".c",
+        "",
+        '#include <stdlib.h>\n#define SIGN (getenv("S") ? -1 : 1)',
+        lambda patch: patch.setenv("S", "-1"),
+    ),
+    "variable in a child": (
+        ".py",
+        "",
+        CHILD.format("'echo ${S:-1}', shell=True"),
+        lambda patch: patch.setenv("S", "-1"),
+    ),
+}
+
+
+@pytest.mark.parametrize("way", SURROUNDINGS)
+def test_a_change_around_its_files_is_noticed_by_the_record_and_the_build_cache(
+    way, record_of, stands, monkeypatch
+):
+    suffix, header, top, change = SURROUNDINGS[way]
+    for folder, sign in (("plus", 1), ("minus", -1)):
+        write(f"{folder}/sign.h", MACRO.format(sign))
+        write(f"{folder}/sign", str(sign))
+    write("lib/signs.py", "SIGN = 1")
+    repoint("cur", "plus")
+    record = record_of(kernel := kernel_file(suffix, header, top))
+    assert (status(record), stands(record)) == ("ok", True)
+    change(monkeypatch)
+    assert (stands(record), status(record_of(kernel))) == (False, "wrong")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "top"), [(".c", MACRO.format(1)), (".py", "import os, json\nSIGN = int(os.getenv('S', 1))")]
+)
+def test_what_it_did_not_read_changes_nothing(suffix, top, record_of, host, monkeypatch):
+    record = record_of(kernel_file(suffix, top=top))
+    for name in ("k/other.h", "k/other.py", "notes.txt"):
+        write(name, "")
+    monkeypatch.setenv("UNRELATED", "1")
+    assert Present(host).confirms(record.dependencies, {})
+
+
+def test_a_kernel_that_opens_a_file_in_every_call_is_timed_unwatched(record_of, stands):
+    text = IN_PYTHON.format(header="", top="").replace("SIGN * b", "sign() * b")
+    text += """
+def sign():
+    with open("/proc/thread-self/status") as status:
+        print(*(line for line in status if line.startswith("Seccomp_filters")), end="")
+    return int((HERE / "sign").read_text())
+"""
+    write("k/sign", "1")
+    record = record_of(write("k/mine.py", text), rounds=2)
+    own = next(
+        line for line in Path("/proc/self/status").read_text().splitlines() if "Seccomp_filters" in line
+    )
+    unwatched = Path("log").read_text().splitlines().count(own)
+    assert status(record) == "ok" and unwatched >= len(record.measurements[0].samples) > 0
+    write("k/sign", "-1")
+    assert not stands(record)
+
+
+def test_a_fault_of_the_machine_is_no_verdict(record_of, stands, project, monkeypatch):
+    fails = 'case "$*" in *" -c "*) exec cc -S -xc /dev/null -o - > /dev/full;; esac'
+    write("full-cc", f'#!/bin/sh\n{fails}\nexec cc "$@"').chmod(0o755)
+    monkeypatch.setenv("CC", f"'{project}/full-cc'")
+    record = record_of(kernel_file(".c", top=MACRO.format(1)))
+    assert (status(record), stands(record)) == ("error", False)
 
 
 def test_kernels_in_two_folders_each_get_their_own_helper(record_of, stands):
@@ -284,3 +437,4 @@ def test_a_login_node_does_not_judge_the_system_of_another_node(record_of, stand
     record = record_of(kernel_file(".c", top=MACRO.format(1)))
     record.dependencies["/usr/include/stdint.h"] = "another system's"
     assert (stands(record), stands(record, on=None)) == (False, True)
+    assert not Present(None).confirms(record.dependencies, {})

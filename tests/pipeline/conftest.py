@@ -14,7 +14,6 @@ from pipeline.lab import Lab
 def here(tmp_path, monkeypatch):
     """A lab that is the working directory, for tests that plan in their own process."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LAB", str(tmp_path))
     return Lab(tmp_path)
 
 

@@ -27,7 +27,7 @@ from pathlib import Path
 
 import numpy as np
 
-LAB = Path(os.environ["LAB"])
+LAB = Path.cwd()
 
 with (LAB / "trace").open("a") as trace:
     # Snakemake keeps a file here for each job that is running.
@@ -71,7 +71,7 @@ class Lab:
         return subprocess.Popen(
             [sys.executable, "-m", "gemmlab", "run", *words],
             cwd=self.folder,
-            env=os.environ | {"LAB": str(self.folder), "PYTHONPATH": os.pathsep.join(paths)},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

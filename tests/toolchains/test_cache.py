@@ -16,6 +16,9 @@ FLOAT32 = Precision.parse("float32")
 @pytest.fixture
 def answer(tmp_path, monkeypatch):
     """What a helper returns when a new builder builds it. `answer.builds()` counts the compiler's runs."""
+    for name in ("cache", "scratch"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "runs").touch()
     (compiler := tmp_path / "counting cc").write_text(
         f'#!/bin/sh\necho "$*" >> "{tmp_path}/runs"\nexec cc "$@"\n'
     )
@@ -28,7 +31,7 @@ def answer(tmp_path, monkeypatch):
     kernel = read_kernel(tmp_path / "k.c")
 
     def answer(more=0):
-        builder = Builder(kernel, {}, FLOAT32, tmp_path)
+        builder = Builder(kernel, {}, FLOAT32, tmp_path / "scratch")
         return builder.helper(tmp_path / "helper.h", {"MORE": more}, FLOAT32, kernel).answer()
 
     answer.builds = lambda: (tmp_path / "runs").read_text().count(" -c ")
@@ -48,6 +51,15 @@ def test_only_what_has_changed_is_built_again(answer, tmp_path):
     assert (answer(), answer.builds()) == (2, 3)
     header.write_text("#define VALUE 1")
     assert (answer(), answer.builds()) == (1, 3)
+
+
+def test_a_header_that_it_looked_for_is_noticed_without_a_watcher(answer, tmp_path):
+    (tmp_path / "value.h").write_text(
+        '#if __has_include("new.h")\n#define VALUE 2\n#else\n#define VALUE 1\n#endif'
+    )
+    assert answer() == 1
+    (tmp_path / "new.h").touch()
+    assert answer() == 2
 
 
 def test_a_damaged_entry_is_built_again(answer):

@@ -59,12 +59,12 @@ def bench(
     if isinstance(shapes, tuple) and len(shapes) in (2, 3) and all(isinstance(size, Real) for size in shapes):
         raise UserError(f"shapes: write [{shapes}] for one shape, or {list(shapes)} for square ones.")
     given = {key: _plain(value) for key, value in options.items() if value is not None}
-    local = local_settings(Path(configfile) if configfile else None)
+    local = local_settings(file := Path(configfile) if configfile else None)
     catalog = catalog_of(local)
 
     words = [kernels] if isinstance(kernels, str | os.PathLike) else kernels
     experiment = {key: given[key] for key in given.keys() & _OF_THE_EXPERIMENT}
-    experiment |= as_experiment([os.fspath(word) for word in words], given.get("operation"), catalog)
+    experiment |= as_experiment([os.fspath(word) for word in words], given.get("operation"), catalog, file)
     experiment["shapes"] = _plain(DEFAULT_SHAPE if shapes is None and "files" not in given else shapes)
     settings = {"budget": DEFAULT_BUDGET} | {key: local.get(key) for key in FROM_THE_CONFIG}
     settings |= {key: given[key] for key in given.keys() & _OF_THE_RUN}

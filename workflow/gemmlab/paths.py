@@ -29,9 +29,18 @@ def is_system(path: Path) -> bool:
     return any(path.is_relative_to(folder) for folder in _SYSTEM)
 
 
+def is_shipped(path: Path) -> bool:
+    """Whether it is a file of the kernels that come with gemmlab."""
+    return path.is_relative_to(ROOT / "kernels")
+
+
+def is_gemmlab(path: Path) -> bool:
+    return path.is_relative_to(PACKAGE) and not is_shipped(path)
+
+
 def is_installed(path: Path) -> bool:
     """Whether the file came with the system, Python, a package or gemmlab's code, and so is no kernel's own."""
-    if path.is_relative_to(ROOT / "kernels"):
+    if is_shipped(path):
         return False
     in_python = path.is_relative_to(STDLIB) or path.is_relative_to(PACKAGE)
     return in_python or is_system(path) or bool({"site-packages", "dist-packages"} & set(path.parts))

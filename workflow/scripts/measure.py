@@ -8,4 +8,5 @@ measure(
     Path(snakemake.output[0]),
     Path(snakemake.log[0]),
     snakemake.input.search,
+    snakemake.params.in_doubt,
 )

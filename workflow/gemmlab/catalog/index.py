@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gemmlab.catalog.header import Header
 from gemmlab.catalog.kernel import Kernel, NoHeader, read_kernel
@@ -21,6 +21,11 @@ from gemmlab.operations import OPERATIONS
 from gemmlab.paths import ROOT
 
 
+class OlderCopy(NamedTuple):
+    path: Path
+    of: Path
+
+
 class Catalog:
     def __init__(self, folders: Iterable[Path] = (), entries: Mapping[str, dict[str, Any]] = {}) -> None:
         self.kernels: dict[str, dict[str, Kernel]] = {operation: {} for operation in OPERATIONS}
@@ -28,6 +33,7 @@ class Catalog:
         self._unmatched: list[str] = []
         self._headers: dict[str, tuple[Path, dict[str, Any]]] = {}  # those that the config gives
         self._older: dict[str, dict[str, Kernel]] = {}  # the siblings of each kernel from an older copy
+        self.copies: dict[str, OlderCopy] = {}  # by the name of each such kernel
         for folder in (ROOT / "kernels", *folders):
             for path in sorted(folder.rglob("*")):
                 hidden = any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
@@ -44,16 +50,25 @@ class Catalog:
             return self._enter(replace(described[0], name=name or described[0].name), refuse=True)
         return self._enter(read_kernel(path, name), refuse=True)
 
-    def add_older(self, file: Path, name: str, folder: Path, copy: Path) -> Kernel:
-        """A `file` in an older `copy` of `folder`. The kernels that it may build on come from there too."""
-        headers = [header for source, header in self._headers.values() if source == folder / file]
-        kernel = read_kernel(copy / file, name, headers[0] if len(headers) == 1 else None)
-        self._older[name] = {}
+    def add_older(self, file: Path, name: str, copy: OlderCopy, then: "Catalog | None" = None) -> Kernel:
+        """A `file` in an older copy of a folder. The kernels that it may build on come from there too.
+
+        `then` is the catalog of the copy's own config, whose headers count in place of ours.
+        """
+        described = (then or self)._headers
+        headers = [
+            header for path, header in described.values() if path in (copy.of / file, copy.path / file)
+        ]
+        kernel = read_kernel(copy.path / file, name, headers[0] if len(headers) == 1 else None)
+        older = {}
         for sibling in self.kernels[kernel.header.operation].values():
             with suppress(ValueError, UserError):  # it is from elsewhere, or was no kernel then
-                path = copy / sibling.path.resolve().relative_to(folder)
-                _, header = self._headers.get(sibling.name, (None, None))
-                self._older[name][sibling.name] = read_kernel(path, sibling.name, header)
+                path = copy.path / sibling.path.resolve().relative_to(copy.of)
+                _, header = described.get(sibling.name, (None, None))
+                older[sibling.name] = read_kernel(path, sibling.name, header)
+        own = then.kernels[kernel.header.operation].values() if then else ()
+        self._older[name] = older | {each.name: each for each in own if each.path.is_relative_to(copy.path)}
+        self.copies[name] = copy
         return self._enter(kernel, refuse=True)
 
     def siblings_of(self, kernel: Kernel) -> Mapping[str, Kernel]:

@@ -92,7 +92,7 @@ def bench(
 
     local = local_settings(configfile)
     catalog = catalog_of(local)
-    experiment = as_experiment(kernels, operation, catalog) | {
+    experiment = as_experiment(kernels, operation, catalog, configfile) | {
         "dtype": ",".join(dtype) if dtype else None,
         "transpose": transpose or None,  # not joined, as `a,b` means both
         "values": ",".join(values) if values else None,

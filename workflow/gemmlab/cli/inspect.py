@@ -44,7 +44,7 @@ def inspect(
     from gemmlab.study.inspection import Inspector
 
     catalog = catalog_of(local_settings(configfile))
-    fields = as_experiment([kernel], operation, catalog) | {
+    fields = as_experiment([kernel], operation, catalog, configfile) | {
         "dtype": dtype,
         "transpose": transpose,
         "shapes": shapes([shape]),

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gemmlab.cli.local_config import LOCAL
 from gemmlab.errors import UserError, located, suggest
 
 if TYPE_CHECKING:
@@ -14,9 +15,13 @@ if TYPE_CHECKING:
 _OPTION_OF_KEY = {"kernels": "KERNEL", "shapes": "--shape", "sweep": "--param", "files": "--read"}
 
 
-def as_experiment(words: list[str], operation: str | None, catalog: "Catalog") -> dict[str, Any]:
+def as_experiment(
+    words: list[str], operation: str | None, catalog: "Catalog", configfile: Path | None = None
+) -> dict[str, Any]:
     """The `operation` and `kernels` for names, patterns and [NAME=][REV:]FILE. The files join the catalog."""
-    by_file = {word: kernel for word in words if (kernel := _kernel_in_file(word, catalog))}
+    by_file = {
+        word: kernel for word in words if (kernel := _kernel_in_file(word, catalog, configfile or LOCAL))
+    }
     operation = operation or next((kernel.header.operation for kernel in by_file.values()), None)
     for kernel in by_file.values():
         if kernel.header.operation != str(operation).lower():
@@ -65,7 +70,7 @@ def checked_as_options(given: dict[str, Any], catalog: "Catalog") -> "Config":
         ) from None
 
 
-def _kernel_in_file(word: str, catalog: "Catalog") -> "Kernel | None":
+def _kernel_in_file(word: str, catalog: "Catalog", configfile: Path) -> "Kernel | None":
     """None if the word is a name or a pattern."""
     from gemmlab.catalog.languages import KERNEL_SUFFIXES
     from gemmlab.study.revisions import REVISION_AND_FILE, add_revision
@@ -76,7 +81,7 @@ def _kernel_in_file(word: str, catalog: "Catalog") -> "Kernel | None":
     if os.path.exists(path := Path(os.path.expanduser(file))):  # noqa: PTH110, PTH111  # Path's own raise
         return catalog.add(path, name.strip() or None)
     if old := REVISION_AND_FILE.fullmatch(file):
-        return add_revision(catalog, old[1], old[2], name.strip() or None)
+        return add_revision(catalog, old[1], old[2], name.strip() or None, configfile)
     if len(namesakes := list({kernel.path for kernel in catalog if kernel.path.name == file})) == 1:
         print(f"{file} is {os.path.relpath(namesakes[0])}", file=sys.stderr)
         return catalog.add(namesakes[0], name.strip() or None)

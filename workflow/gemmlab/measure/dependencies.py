@@ -1,29 +1,33 @@
 """What a job really read, as its record keeps it, and whether all that is still the same.
 
 Only running a kernel shows what it depends on. So a fingerprint covers what is known beforehand, and the record
-lists the rest by content. Paths are relative to the project, so that a copy is judged by its own files.
+lists the rest by content, under the names that `places` gives.
 """
 
 import importlib.metadata
-import json
 import os
-import sys
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from gemmlab.catalog import Kernel
 from gemmlab.catalog.languages import LANGUAGES
+from gemmlab.errors import Unavailable
+from gemmlab.measure.environment import variable_states
 from gemmlab.measure.host import Host
-from gemmlab.measure.recorder import WRITTEN
-from gemmlab.paths import ROOT, is_installed, is_system
+from gemmlab.measure.notes import COMPILING, IMPORTING, PROGRAM, REPLACED, UNSEEN, VARIABLE, WRITTEN, Note
+from gemmlab.measure.places import PLACE, Places
+from gemmlab.paths import is_installed, is_shipped, is_system
 from gemmlab.storage import digest
 from gemmlab.storage.text import decoded
 from gemmlab.toolchains import TOOLCHAINS
-from gemmlab.toolchains.builder import KERNEL, MISSING_FILE, SETTINGS, VERSIONS
-from gemmlab.toolchains.cache import ABSENT, UNKNOWN, States, state_of
+from gemmlab.toolchains.builder import KERNEL, MISSING_FILE, ON_PATH, SETTINGS, VERSIONS
+from gemmlab.toolchains.cache import ABSENT, ENVIRONMENT, UNKNOWN, States, state_of, state_of_program
 
 MOST_SOURCE_BYTES = 2**20  # of the text that a record keeps
-_INSTALLATIONS = {"$GEMMLAB": ROOT / "kernels", "$PYTHON": Path(sys.prefix)}
+MACHINES_FAULT = "a fault of the machine"
+# Installing any library changes it, and only loading again shows whether that matters.
+LOADERS_LIST = "/etc/ld.so.cache"
 
 
 class Dependencies:
@@ -31,37 +35,61 @@ class Dependencies:
 
     def __init__(self, kernel: Kernel, siblings: Mapping[str, Kernel]) -> None:
         self._kernel, self._siblings = kernel, siblings
-        self._states: States = {}
-        self._is_new: dict[str, bool] = {}  # of each file that it wrote: whether it had not read it before
+        self._states: States = {}  # as they were first read
+        self._changed: set[str] = set()  # between two reads
+        self._written: dict[str, str] = {}  # how each first was
+        self._own: dict[str, None] = {}  # those that surely the kernel's code read, in order
 
-    def read(self, notes: Path, scratch: Path, swept_compiler: bool = False) -> None:
+    def read(self, notes: Iterable[Note], scratch: Path, swept_compiler: bool = False) -> None:
         """A compiler that the sweep names is in the fingerprint, and must not pass for the usual one."""
-        unusual = [kind + self._kernel.toolchain for kind in (SETTINGS, VERSIONS)] if swept_compiler else []
-        for line in notes.read_bytes().split(b"\n")[:-1] if notes.exists() else []:
-            name, state = json.loads(line)
-            name = os.path.normpath(name) if name.startswith("/") and ".." not in name else name
-            if state == WRITTEN:
-                self._is_new.setdefault(name, self._states.get(name, ABSENT) == ABSENT)
-            elif not name.startswith(str(scratch)) and name not in unusual:
-                self._states[name] = state if self._states.get(name, state) == state else UNKNOWN
+        unusual = (ON_PATH, *(kind + self._kernel.toolchain for kind in (SETTINGS, VERSIONS)))
+        skipped = (str(scratch), *(unusual if swept_compiler else ()))
+        is_compiling, imports = False, Counter[str]()
+        for name, state, is_watched in notes:
+            if name == COMPILING:
+                is_compiling = state == "starts"
+            elif state == IMPORTING:
+                imports[name] += 1
+            elif is_watched and imports[name]:
+                imports[name] -= 1
+            elif not (is_watched and is_compiling) and not name.startswith(skipped):
+                self.add(ENVIRONMENT if name == PROGRAM else name, state)
+                if not is_watched:
+                    self._own[name] = None
 
-    def stored(self) -> States:
-        # A file that it made and then read, such as its tuning, counts as it left it. One that it updates
-        # would never be the same again.
-        states = {
-            name: state_of(name) if name in self._is_new else state
-            for name, state in self._states.items()
-            if self._is_new.get(name, True)
-        }
-        is_tied = self._name_the_project()
-        return {key: state for name, state in states.items() for key in _keys(name, is_tied)}
+    def add(self, name: str, state: str = "") -> None:
+        if state in (WRITTEN, REPLACED):
+            if self._written.get(name) != REPLACED:
+                self._written[name] = state
+        elif self._written.get(name) != REPLACED and self._states.setdefault(name, state) != state:
+            self._changed.add(name)
+
+    def stored(self, variables: States) -> States:
+        """`variables` are the states of those that the command was started with."""
+        places, is_tied, states = Places(), self._name_the_project(variables), {}
+        is_ours = all(is_shipped(kernel.path) for kernel in self._kernels())
+        for name, state in self._states.items():
+            if name in (UNSEEN, ENVIRONMENT) and is_ours:
+                continue  # these read only what the recorder sees
+            if name == ENVIRONMENT or name.startswith(VARIABLE):
+                states[name] = _state_of_variables(name, variables)
+            elif not name.startswith("/"):
+                states[name] = UNKNOWN if name in self._changed else state
+            elif name not in self._written:
+                states |= places.keys(name, UNKNOWN if name in self._changed else state, is_tied)
+            elif state in (ABSENT, left := state_of(name)):
+                # A file that it missed and made, such as its tuning, counts as it left it.
+                states |= places.keys(name, left, is_tied)
+            else:
+                states[UNSEEN] = ""  # it updates what it reads, so the next run would read something else
+        return states
 
     def toolchains(self) -> list[str]:
         return [self._kernel.toolchain, *self._named(VERSIONS)]
 
     def packages(self) -> dict[str, str]:
         """The versions of the packages whose modules it imported."""
-        files = [name for name in self._states if name.endswith(".py")]
+        files = [name for name in self._own if name.endswith(".py") and self._states.get(name) != ABSENT]
         modules = {Path(name.partition("-packages/")[2].partition("/")[0]).stem for name in files} - {
             "",
             "gemmlab",
@@ -71,102 +99,114 @@ class Dependencies:
         return {name: importlib.metadata.version(name) for name in names}
 
     def sources(self) -> dict[str, str]:
-        """The text of its own file, then of the kernels that it builds on, and of the helpers near them."""
-        kernels = [
-            self._kernel,
-            *(self._siblings[name] for name in self._named(KERNEL) if name in self._siblings),
-        ]
+        """The text of its own file, then of the kernels that it builds on, and of the helpers in their folders."""
+        kernels = self._kernels()
         contents = {kernel.path: kernel.content for kernel in kernels}
         room = MOST_SOURCE_BYTES
-        for path in self._own_files():
-            is_near = any(path.is_relative_to(kernel.path.parent.parent) for kernel in kernels)
-            if is_near and path.suffix in LANGUAGES and (room := room - path.stat().st_size) >= 0:
-                contents.setdefault(path, path.read_bytes())
+        for path in self._source_files():
+            real = path.resolve()
+            is_public = is_shipped(real) or any(
+                real.is_relative_to(each.path.parent.resolve()) for each in kernels
+            )
+            if is_public and (room := room - path.stat().st_size) >= 0:
+                contents.setdefault(Path(os.path.normpath(path)), path.read_bytes())
         texts: dict[str, str] = {}
         for path, content in contents.items():
             name = os.path.relpath(path, self._kernel.path.parent) if path.name in texts else path.name
             texts[name] = decoded(content)
         return texts
 
+    def source_hash(self) -> str:
+        """It also covers the helpers whose text is left out."""
+        helpers = sorted({self._states[str(path)] for path in self._source_files()})
+        return digest([kernel.hash for kernel in self._kernels()], helpers)
+
+    def _kernels(self) -> list[Kernel]:
+        return [
+            self._kernel,
+            *(self._siblings[name] for name in self._named(KERNEL) if name in self._siblings),
+        ]
+
     def _named(self, prefix: str) -> list[str]:
         return [name.removeprefix(prefix) for name in self._states if name.startswith(prefix)]
 
-    def _own_files(self) -> list[Path]:
-        """Those that are not installed, and are still as they were read."""
-        paths = {
-            Path(os.path.normpath(name)): state
-            for name, state in self._states.items()
-            if name.startswith("/")
-        }
+    def _source_files(self) -> list[Path]:
         return [
-            path
-            for path, state in paths.items()
-            if not is_installed(path) and ABSENT != state == state_of(path)
+            path for path in self._unchanged_files() if path.suffix in LANGUAGES and str(path) in self._own
         ]
 
-    def _name_the_project(self) -> bool:
+    def _unchanged_files(self) -> list[Path]:
+        """Those that are not installed, and are still as they were read."""
+        paths = {
+            Path(name): state for name, state in self._states.items() if name[0] == "/" and state != ABSENT
+        }
+        own = (path for path in paths if not is_installed(Path(os.path.normpath(path))))
+        return [path for path in own if paths[path] == state_of(path) and path.is_file()]
+
+    def _name_the_project(self, variables: States) -> bool:
         """Whether anything spells out the project's folder, so that a copy may still read the original's files."""
-        small = (path for path in self._own_files() if path.stat().st_size < MOST_SOURCE_BYTES)
-        variables = (
-            os.environ.get(name, "") for each in self.toolchains() for name in TOOLCHAINS[each].variables
-        )
+        small = (path for path in self._unchanged_files() if path.stat().st_size < MOST_SOURCE_BYTES)
+        names = [name for each in self.toolchains() for name in TOOLCHAINS[each].variables]
+        names += variables if ENVIRONMENT in self._states else self._named(VARIABLE)
+        values = (os.environ.get(name, "") for name in (*names, "LD_LIBRARY_PATH", "LD_PRELOAD"))
+        headers = (repr(kernel.header) for kernel in self._kernels())
         texts = [
-            decoded(self._kernel.content).encode(),
-            *map(Path.read_bytes, small),
-            *map(os.fsencode, variables),
+            *(decoded(each.content).encode() for each in self._kernels()),
+            *map(os.fsencode, (*values, *headers)),
         ]
-        return any(
-            bytes(Path.cwd()) + b"/" in text for text in [*texts, os.fsencode(repr(self._kernel.header))]
-        )
+        texts += (path.read_bytes() for path in small if os.access(path, os.R_OK))
+        return any(bytes(Path.cwd()) in text for text in texts)
 
 
 class Present:
     """The states of dependencies now. `host` is None on a cluster, whose nodes have systems of their own."""
 
     def __init__(self, host: Host | None) -> None:
-        self._host = host
-        self._states: dict[str, str | None] = {}
+        self._host, self._places, self._variables = host, Places(), variable_states()
+        self._states: States = {}
 
     def agrees_with(self, stored: States, siblings: Mapping[str, Kernel]) -> bool:
-        return all(self._state(key, siblings) in (state, None) for key, state in stored.items())
+        """As far as can be told from here."""
+        return all(map(self._takes_a_job, self._differences(stored, siblings)))
 
-    def _state(self, key: str, siblings: Mapping[str, Kernel]) -> str | None:
-        """None if it cannot be told from here."""
+    def confirms(self, stored: States, siblings: Mapping[str, Kernel]) -> bool:
+        """Whether nothing is left in doubt."""
+        return not self._differences(stored, siblings)
+
+    def _differences(self, stored: States, siblings: Mapping[str, Kernel]) -> list[str]:
+        return [key for key, state in stored.items() if self._state(key, siblings) != state]
+
+    def _takes_a_job(self, key: str) -> bool:
+        """Whether only a job can tell that this has changed."""
+        if key in (UNSEEN, LOADERS_LIST):
+            return True
+        is_elsewhere = key.startswith("/") and (is_system(Path(key)) or self._states[key] == ABSENT)
+        return not self._host and (is_elsewhere or key.startswith((VERSIONS, ON_PATH)))
+
+    def _state(self, key: str, siblings: Mapping[str, Kernel]) -> str:
         if key.startswith(KERNEL):
             return kernel.hash if (kernel := siblings.get(key.removeprefix(KERNEL))) else ABSENT
         if key not in self._states:
             self._states[key] = self._look_up(key)
         return self._states[key]
 
-    def _look_up(self, key: str) -> str | None:
-        if key == MISSING_FILE:
+    def _look_up(self, key: str) -> str:
+        if key in (MISSING_FILE, MACHINES_FAULT, UNSEEN):
             return ABSENT
+        if key == ENVIRONMENT or key.startswith(VARIABLE):
+            return _state_of_variables(key, self._variables)
+        if key.startswith(ON_PATH):
+            return state_of_program(key.removeprefix(ON_PATH))
         if key.startswith(SETTINGS):
             return TOOLCHAINS[key.removeprefix(SETTINGS)].settings()
         if key.startswith(VERSIONS):
-            versions = self._host.versions.get(key.removeprefix(VERSIONS)) if self._host else None
-            return None if not self._host else ABSENT if versions is None else digest(versions)
-        start, _, rest = key.partition("/")
-        path = _INSTALLATIONS[start] / rest if start in _INSTALLATIONS else Path(key)
-        if not self._host and path.is_absolute() and (is_system(path) or (not start and not path.exists())):
-            return None
-        return state_of(path)
+            name = key.removeprefix(VERSIONS)
+            try:
+                return digest(self._host.versions[name] if self._host else TOOLCHAINS[name].versions())
+            except (KeyError, Unavailable):
+                return ABSENT
+        return self._places.state_of_place(key) if key.startswith(PLACE) else state_of(self._places.path(key))
 
 
-def _keys(name: str, is_tied: bool) -> Iterable[str]:
-    if not name.startswith("/"):
-        return [name]
-    path, project = Path(name), Path.cwd()
-    if ".." in path.parts:
-        # Only as far as it exists: `gone/../x.h` is absent even if `x.h` is there.
-        start = next(parent for parent in path.parents if os.path.isdir(parent))  # noqa: PTH112  # Path's raises
-        return [f"{key}/{path.relative_to(start)}" for key in _keys(str(start.resolve()), is_tied)]
-    for variable, folder in _INSTALLATIONS.items():
-        if path.is_relative_to(folder) and not project.is_relative_to(folder):
-            return [str(variable / path.relative_to(folder))]
-    is_inside = path.is_relative_to(project)
-    if is_installed(path) and not (is_inside and project.parent != project):
-        return [str(path)]
-    # A file outside the project may have been reached by a relative path or by an absolute one.
-    relative = f"./{os.path.relpath(path, project)}" if path != project else "."
-    return [relative] if is_inside and not is_tied else [relative, str(path)]
+def _state_of_variables(key: str, variables: States) -> str:
+    return digest(variables) if key == ENVIRONMENT else variables.get(key.removeprefix(VARIABLE), ABSENT)

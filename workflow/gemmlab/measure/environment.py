@@ -1,11 +1,12 @@
 """The environment of a process that measures, whatever Snakemake or the shell has set."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
 from gemmlab.paths import PACKAGE
-from gemmlab.storage import can_write
+from gemmlab.storage import can_write, digest
 
 # Variables that start like these would change precision, launches, threads or a library's speed, unrecorded.
 _DROPPED = (
@@ -29,12 +30,28 @@ _RECORDED = {
     "OpenCL": ("POCL_", "CL_CONFIG_", "CLBLAST_", "AMD_OCL_", "RUSTICL_", "IGC_"),
     "SYCL": ("SYCL_", "DPCPP_", "UR_L0_", "ACPP_", "CL_CONFIG_", "IGC_"),
 }
+# Of those, a record shows only these. The fingerprint has them all.
+_PUBLISHED = re.compile(
+    r"OMP_(SCHEDULE|STACKSIZE|NESTED|CANCELLATION|MAX_TASK_PRIORITY|ALLOCATOR|NUM_TEAMS)|GOMP_STACKSIZE"
+    r"|(OPENBLAS|GOTO)_(CORETYPE|BLOCK_FACTOR|MAIN_FREE)|MKL_(CBWR|DYNAMIC|ENABLE_INSTRUCTIONS|DEBUG_CPU_TYPE)"
+    r"|MKL_(THREADING|INTERFACE)_LAYER|MKL_NUM_STRIPES|BLIS_ARCH_TYPE|NPY_PROMOTION_STATE|GLIBC_TUNABLES"
+    r"|MALLOC_(ARENA_MAX|(MMAP_THRESHOLD|MMAP_MAX|TRIM_THRESHOLD|TOP_PAD|PERTURB|CHECK)_)"
+    r"|CUDA_(MPS_ACTIVE_THREAD_PERCENTAGE|MPS_CLIENT_PRIORITY|AUTO_BOOST|FORCE_PTX_JIT|SCALE_LAUNCH_QUEUES)"
+    r"|CUBLASLT_(WORKSPACE_SIZE|HEURISTICS_CACHE_CAPACITY)|CUPY_ACCELERATORS"
+    r"|POCL_(DEVICES|WORK_GROUP_METHOD|MAX_WORK_GROUP_SIZE)|CL_CONFIG_(USE_VECTORIZER|CPU_TARGET_ARCH)"
+    r"|DPCPP_CPU_(PLACES|SCHEDULE|CU_AFFINITY)|ACPP_(TARGETS|ADAPTIVITY_LEVEL)|RUSTICL_ENABLE"
+)
+# These differ from one terminal to the next. No kernel gets them, so no record depends on them.
+_OF_THE_SESSION = re.compile(
+    r"_|OLDPWD|SHLVL|PS1|COLUMNS|LINES|(COLOR)?TERM|STY|WINDOW(ID)?|GPG_TTY|INVOCATION_ID|JOURNAL_STREAM"
+    r"|(SSH|TERM|TMUX|XDG_SESSION|DBUS|VSCODE|KITTY|ITERM|KONSOLE|GNOME_TERMINAL|SYSTEMD_EXEC|GEMMLAB_MAIN)_.*|TMUX"
+)
 # Each driver's own count of threads, on a CPU.
 _COMPUTE_UNITS = ("POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT", "DPCPP_CPU_NUM_CUS")
 
 
 def child_environment(cores: list[int], scratch: Path) -> dict[str, str]:
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED)}
+    environment = _passed_on()
     if not can_write(os.environ.get("CUPY_CACHE_DIR") or os.path.expanduser("~")):  # noqa: PTH111
         environment["CUPY_CACHE_DIR"] = str(scratch / "cupy")
     if not can_write(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~")):  # noqa: PTH111
@@ -57,19 +74,32 @@ runpy.run_module({module!r}, run_name="__main__")"""
     return [sys.executable, "-Pu", "-c", start]
 
 
-def recorded_variables(device: str) -> dict[str, str]:
-    """Those that reach a kernel and may change its speed, as an entry of a machine's `versions`.
+def variable_states() -> dict[str, str]:
+    """A hash of each variable that reaches a kernel as the user has set it. PWD is where the project is."""
+    return {name: digest(name, os.fsencode(value)) for name, value in _passed_on().items() if name != "PWD"}
 
-    `device` is cpu, gpu, OpenCL or SYCL.
-    """
-    ours = _threading([])
+
+def steering_variables(*devices: str) -> dict[str, str]:
+    """Those of libraries that may change a kernel's speed. A device is cpu, gpu, OpenCL or SYCL."""
+    starts = tuple(start for device in devices for start in _RECORDED[device])
+    return {name: value for name, value in sorted(_passed_on().items()) if name.startswith(starts)}
+
+
+def recorded_variables(device: str) -> dict[str, str]:
+    """As an entry of a machine's `versions`."""
     settings = [
-        f"{name}={value}"
-        for name, value in sorted(os.environ.items())
-        if name.startswith(_RECORDED[device]) and not name.startswith(_DROPPED) and name not in ours
-        if "/" not in value  # where a library is installed
+        f"{name}={value}" for name, value in steering_variables(device).items() if _PUBLISHED.fullmatch(name)
     ]
     return {f"{device.upper() if device.islower() else device} variables": " ".join(settings) or "none"}
+
+
+def _passed_on() -> dict[str, str]:
+    ours = {*_threading([]), "TMPDIR"}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not (name.startswith(_DROPPED) or name in ours or _OF_THE_SESSION.fullmatch(name))
+    }
 
 
 def _threading(cores: list[int]) -> dict[str, str]:

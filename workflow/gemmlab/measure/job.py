@@ -28,8 +28,8 @@ from gemmlab.measure.supervisor import Failure, Supervisor
 from gemmlab.measure.warnings import add_warnings
 from gemmlab.model import Machine, Params, Setup
 from gemmlab.records.format import KernelInfo, Measurement, Observation, Record, Settings
-from gemmlab.storage import digest
 from gemmlab.toolchains import TOOLCHAINS
+from gemmlab.toolchains.cache import States
 
 CASES_PER_WORKER = 32  # the libraries that a worker has loaded stay in it
 
@@ -48,6 +48,9 @@ class Job:
     observe: tuple[Observation, ...] = ()
     paired: bool = False  # its samples will be compared with another job's
     part: str = ""  # its dtype and transpose, if the experiment has several
+    # As the command found them. A job's own process has others too, from Snakemake and the scheduler.
+    variable_states: States = field(default_factory=dict, repr=False)
+    variables: Mapping[str, str] = field(default_factory=dict)  # that its workers get in place of the user's
 
     @property
     def runnable(self) -> list[Case]:
@@ -144,7 +147,15 @@ class _RunningJob:
         first = job.cases[0].inputs  # all have the same precision and seed
         self._precision = first.problem.precision
         self._settings = Settings(first.seed, host.threads(job.threads), job.timeout, job.budget, job.paired)
-        self.worker = Supervisor(job.kernel, job.siblings, self._precision, self._settings, log)
+        self.worker = Supervisor(
+            job.kernel,
+            job.siblings,
+            self._precision,
+            self._settings,
+            log,
+            [each.folder for each in job.inputs],
+            job.variables,
+        )
         can_share = TOOLCHAINS[job.kernel.toolchain].builds_can_share_a_process
         self._cases_per_worker = CASES_PER_WORKER if can_share else 1
         self._rows: list[Measurement] = []
@@ -211,7 +222,17 @@ class _RunningJob:
         else:
             self._conform(case)
         self._ask("start", save_to)
+        self._spare_the_clock(case)
         self._make_way()
+
+    def _spare_the_clock(self, case: Case) -> None:
+        """The watcher would add to the time of a kernel that opens files in every call. It has seen them by now."""
+        if self.row.status == "ok" and self.worker.stops_in("warming up") >= max(
+            1, self.row.checked_calls // 4
+        ):
+            self.worker.restart_unwatched()
+            self._ask("open", case, self.row)
+            self._ask("start", None)
 
     def _conform(self, case: Case) -> None:
         threads = self.row.threads or self._settings.threads
@@ -257,6 +278,8 @@ class _RunningJob:
                 subject.add(case, self.row, is_quick, self._effort)
                 self._verified.append((case, self.row))
         self._rows.append(self.row)
+        if not self.worker.is_watched:
+            self.worker.close()
 
     def observe(self) -> None:
         """After all timing, which its load would disturb, and in the first round alone."""
@@ -299,7 +322,7 @@ class _RunningJob:
                 tensor_cores=kernel.uses_tensor_cores(self._precision),
                 defaults=kernel.defaults(self._precision),
                 explanation=kernel.explanation,
-                source_hash=digest(kernel.hash, sources),
+                source_hash=dependencies.source_hash(),
                 sources=sources,
                 call=kernel.header.call,
                 runtime=kernel.runtime,
@@ -308,7 +331,7 @@ class _RunningJob:
             machine=msgspec.structs.replace(machine, versions=self._versions()),
             settings=self._settings,
             measurements=self._rows,
-            dependencies=dependencies.stored(),
+            dependencies=dependencies.stored(job.variable_states),
         )
 
     def _ask(self, step: str, *arguments: object) -> None:

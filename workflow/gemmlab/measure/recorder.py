@@ -1,39 +1,26 @@
-"""In the worker: note each file that a kernel's code reads, and each library that it maps.
+"""In the worker: note the files and variables that a kernel's Python code reads, and the libraries that it maps.
 
-Notes go straight to a file, so that they outlast a crash. `dependencies` reads them.
+The `watcher` sees every file, but not whose it is, and no variable. Where it cannot run, these notes are all there is.
 """
 
 import ctypes
 import importlib.util
-import json
+import mmap
 import os
+import re
 import sys
-import sysconfig
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import Any
 
-from gemmlab.paths import PACKAGE, ROOT, is_installed
-from gemmlab.storage.cache import folder as cache_folder
-from gemmlab.toolchains import cache
+from gemmlab.measure.notes import COMPILING, IMPORTING, REPLACED, VARIABLE, WRITTEN, Ignored, Notes
+from gemmlab.paths import STDLIB, is_gemmlab, is_installed, is_system
+from gemmlab.toolchains.cache import ENVIRONMENT, reads_environment, state_of
 
-NOTES = "dependencies"  # the file's name in the worker's scratch folder
-WRITTEN = "written"  # in place of the state of a file that the kernel wrote
-
-# The versions in a fingerprint stand for these packages, and what is in a compiler's cache follows from its inputs.
-_COVERED_PACKAGES = {"numpy", "numpy.libs", "cupy", "cupyx", "cupy_backends", "cuda", "cuda_bindings.libs"}
-_CACHES = ("~/.cupy", "~/.triton", "~/.nv", "~/.cache/torch", "~/.cache/numba", "~/.cache/pocl", "~/.acpp")
-_CACHE_VARIABLES = (
-    "CUPY_CACHE_DIR",
-    "TRITON_CACHE_DIR",
-    "TORCHINDUCTOR_CACHE_DIR",
-    "NUMBA_CACHE_DIR",
-    "POCL_CACHE_DIR",
-)
-
+_KNOWN_LIBRARIES = r"/lib-dynload/|/site-packages/(numpy|ml_dtypes|nvidia|cupy|cuda|pyopencl)"
 _Visitor = ctypes.CFUNCTYPE(
     ctypes.c_int, ctypes.POINTER(ctypes.c_char_p * 2), ctypes.c_size_t, ctypes.c_void_p
 )
@@ -41,32 +28,32 @@ _Visitor = ctypes.CFUNCTYPE(
 
 class Recorder:
     def __init__(self, scratch: Path) -> None:
-        self._file = os.open(scratch / NOTES, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-        caches = (*map(os.path.expanduser, _CACHES), *filter(None, map(os.environ.get, _CACHE_VARIABLES)))
-        caches += (f"{os.environ.get('XDG_CACHE_HOME', '')}/pocl",)
-        self._ignored = ["/proc", "/sys", "/dev", str(scratch), str(cache_folder()), *caches]
-        self._seen = set(_mapped_libraries())
+        self._notes, self._ignored = Notes(scratch), Ignored([scratch])
+        self.note = self._notes.add
         self._is_on = False
+        self._seen = {
+            name for name in _mapped_libraries() if not _is_the_platforms(name)
+        }  # gemmlab's packages
         sys.addaudithook(self._audit)
-        sys.meta_path.append(self)
+        sys.meta_path.insert(0, self)
+        self._spy_on_variables()
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
-        """Python asks here last, for a missing module. A kernel that does without it would use it if it came."""
-        if not self._is_on:
-            return
-        frames = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(1)))
-        importer = next((file for file in frames if file.startswith("/") and "/importlib/" not in file), None)
-        if importer and not is_installed(Path(importer)):
+        """Note each place where Python looks for a module, as one that appears there would be found first."""
+        if self._is_on and (importer := _caller()) and not is_installed(importer):
             for folder in path or sys.path:
-                for ending in (".py", "/__init__.py", EXTENSION_SUFFIXES[0]):
-                    self._note_file(os.path.join(folder, name.rpartition(".")[2] + ending))  # noqa: PTH118
-
-    def note(self, name: str, state: str) -> None:
-        os.write(self._file, json.dumps([name, state]).encode() + b"\n")
+                start = Path(folder, name.rpartition(".")[2])
+                files = [
+                    f"{start}{ending}" for ending in ("/__init__.py", EXTENSION_SUFFIXES[0], ".so", ".py")
+                ]
+                for file in files:
+                    self._note_file(file)
+                if any(map(os.path.isfile, files)):
+                    return
 
     def note_libraries(self) -> None:
-        for path in _mapped_libraries():
-            self._note_file(path)
+        for name in _mapped_libraries():
+            self._note_library(name)
 
     @contextmanager
     def recording(self, is_on: bool = True) -> Iterator[None]:
@@ -76,17 +63,59 @@ class Recorder:
         finally:
             self._is_on = was_on
 
+    @contextmanager
+    def compiling(self) -> Iterator[None]:
+        """A build reports for itself what it read."""
+        self.note(COMPILING, "starts")
+        try:
+            with self.recording(False):
+                yield
+        finally:
+            self.note(COMPILING, "ends")
+
+    @contextmanager
+    def watching(self) -> Iterator[list[str]]:
+        """After the block, the list holds what the watcher saw it read."""
+        start, names = self._notes.end(), list[str]()
+        yield names
+        notes = self._notes.read(start)
+        others = {note.name for note in notes if note.state in (WRITTEN, REPLACED, IMPORTING)}
+        names += (
+            name for name, *_ in notes if name == ENVIRONMENT or (name[0] == "/" and name not in others)
+        )
+
+    def _spy_on_variables(self) -> None:
+        note = self._note_variable
+
+        class Spy(type(os.environ)):  # type: ignore[misc]
+            def __getitem__(self, name: Any) -> Any:
+                note(VARIABLE + os.fsdecode(name))
+                return super().__getitem__(name)
+
+            def __iter__(self) -> Any:
+                note(ENVIRONMENT)
+                return super().__iter__()
+
+        os.environ.__class__ = os.environb.__class__ = Spy
+
+    def _note_variable(self, name: str) -> None:
+        if self._is_on and name not in self._seen and not is_gemmlab(_caller(skipped=3) or Path("/")):
+            self._seen.add(name)
+            self.note(name)
+
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not self._is_on:
+        if event == "os.listdir" and sys._getframe(1).f_code.co_name == "_fill_cache":
+            self.note(f"{Path(arguments[0]).absolute()}/", IMPORTING)
+        elif not self._is_on:
             return
-        if event == "open" and not isinstance(arguments[0], int):
-            self._opened(Path(os.path.abspath(os.fsdecode(arguments[0]))), arguments[2])  # noqa: PTH100
-        elif event == "os.rename":
-            self.note(os.path.abspath(os.fsdecode(arguments[1])), WRITTEN)  # noqa: PTH100
+        elif event == "open" and not isinstance(arguments[0], int):
+            self._opened(Path(os.fsdecode(arguments[0])).absolute(), arguments[2])
         elif event == "import" and arguments[1]:  # an extension module
-            self._note_file(arguments[1])
+            self._note_library(arguments[1])
         elif event == "ctypes.dlopen" and "/" in str(arguments[0]):  # before it is loaded, which may crash
-            self._note_file(os.fsdecode(arguments[0]))
+            self._note_library(os.fsdecode(arguments[0]))
+        elif event == "ctypes.dlsym" and reads_environment(b"%b\0" % os.fsencode(arguments[1])):
+            self.note(ENVIRONMENT)
 
     def _opened(self, path: Path, flags: int) -> None:
         if path.parent.name == "__pycache__" and ".pyc" in path.suffixes:
@@ -95,23 +124,47 @@ class Recorder:
                 raise FileNotFoundError(path)
             if path.suffix == ".pyc":
                 self._note_file(importlib.util.source_from_cache(path))
-        elif flags & (os.O_WRONLY | os.O_CREAT):
-            self.note(str(path), WRITTEN)
-        else:
+        elif not flags & (os.O_WRONLY | os.O_CREAT):
             self._note_file(str(path))
+        elif str(path) not in self._ignored:
+            self.note(str(path), WRITTEN)
+
+    def _note_library(self, name: str) -> None:
+        """The variables of the platform's own libraries are known, and in the fingerprint."""
+        if name in self._seen:
+            return
+        self._note_file(name)
+        if not _is_the_platforms(name) and not re.search(_KNOWN_LIBRARIES, name):
+            with (
+                suppress(OSError, ValueError),
+                self.recording(False),
+                Path(name).open("rb") as file,
+                mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content,
+            ):
+                if reads_environment(content):
+                    self.note(ENVIRONMENT)
 
     def _note_file(self, name: str) -> None:
         if name not in self._seen:
             self._seen.add(name)
-            if self._counts(path := Path(os.path.abspath(name))):  # noqa: PTH100
+            if (path := str(Path(name).absolute())) not in self._ignored:
                 with self.recording(False):
-                    self.note(str(path), cache.state_of(path))
+                    self.note(path, state_of(path))
 
-    def _counts(self, path: Path) -> bool:
-        if "site-packages" in path.parts and not path.is_relative_to(PACKAGE):
-            return not _COVERED_PACKAGES & set(path.parts[path.parts.index("site-packages") :][:2])
-        ignored = (*self._ignored, str(PACKAGE), sysconfig.get_path("stdlib"))
-        return path.is_relative_to(ROOT / "kernels") or not any(map(path.is_relative_to, ignored))
+
+def _is_the_platforms(library: str) -> bool:
+    path = Path(os.path.normpath(library))
+    is_added = path.is_relative_to("/usr/local/lib") or "site-packages" in path.parts
+    return (is_system(path) and not is_added) or path.parent == Path(sys.prefix, "lib")
+
+
+def _caller(skipped: int = 2) -> Path | None:
+    """The file of the nearest code that is not Python's own."""
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(skipped)))
+    paths = (Path(file) for file in files if file.startswith("/"))
+    return next(
+        (path for path in paths if not path.is_relative_to(STDLIB) or "site-packages" in path.parts), None
+    )
 
 
 def _mapped_libraries() -> list[str]:

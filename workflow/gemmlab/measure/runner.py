@@ -205,12 +205,12 @@ class Runner:
 
     @contextmanager
     def _compiling(self) -> Iterator[None]:
-        """A build has a deadline of its own, and reports for itself what it read."""
+        """A build has a deadline of its own."""
         stage = self.stage
         self._set_stage(Stage("compiling", BUILD_SECONDS))
         remaining, _ = signal.setitimer(signal.ITIMER_REAL, BUILD_SECONDS)
         try:
-            with self.recorder.recording(False):
+            with self.recorder.compiling():
                 yield
         finally:
             signal.setitimer(signal.ITIMER_REAL, remaining)

@@ -6,9 +6,8 @@ import re
 import signal
 import socket
 import subprocess
-import tempfile
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -17,15 +16,21 @@ import msgspec
 import psutil
 
 from gemmlab.catalog import Kernel
-from gemmlab.measure.dependencies import Dependencies
+from gemmlab.lifetime import scratch_folder
+from gemmlab.measure.dependencies import MACHINES_FAULT, Dependencies
 from gemmlab.measure.environment import child_environment, python_running, unlimited_threads
-from gemmlab.measure.recorder import NOTES
+from gemmlab.measure.faults import is_the_machines
+from gemmlab.measure.notes import UNSEEN, Notes
 from gemmlab.measure.runner import Stage
+from gemmlab.measure.watcher import Watcher
 from gemmlab.model import Precision, Setup, Status
 from gemmlab.records.format import Settings
 from gemmlab.runtimes.cpu.threads import choose_cores
+from gemmlab.toolchains.cache import UNKNOWN
 
 Failure = tuple[Status, str]
+
+_NOT_THE_KERNELS = ("energy", "counters", "roofs")  # steps whose reads are a profiler's or a benchmark's
 
 
 class Supervisor:
@@ -38,10 +43,14 @@ class Supervisor:
         precision: Precision,
         settings: Settings,
         log: Path,
+        inputs: Iterable[Path] = (),
+        variables: Mapping[str, str] = {},
     ) -> None:
+        """`inputs` are the folders of the matrices. The worker gets `variables` besides the usual ones."""
         self._kernel, self._siblings, self._precision = kernel, siblings, precision
         self._settings, self._log, self._setup = settings, log, Setup()
-        self._variables: dict[str, str] = {}
+        self._inputs, self._variables = list(inputs), dict(variables)
+        self.is_watched = True
         self.dependencies = Dependencies(kernel, siblings)
         self._process: subprocess.Popen[bytes] | None = None
         self._connection: Connection
@@ -49,6 +58,10 @@ class Supervisor:
     @property
     def is_running(self) -> bool:
         return self._process is not None
+
+    def stops_in(self, stage: str) -> int:
+        """How often the watcher has held up the worker since this stage began, if that is its present one."""
+        return self._watcher.stops - self._stops_before if self._stage.name.endswith(stage) else 0
 
     def count_threads(self) -> int:
         if self._process:
@@ -66,7 +79,7 @@ class Supervisor:
         """One with a worker of its own, which may have more threads than cores. It shares the dependencies."""
         other = copy.copy(self)
         other._process, other._setup = None, self._setup._replace(threads=count)
-        other._variables = unlimited_threads(count)
+        other._variables = self._variables | unlimited_threads(count)
         return other
 
     def set_up(self, setup: Setup) -> None:
@@ -82,16 +95,19 @@ class Supervisor:
 
     def tell(self, step: str, *arguments: object) -> None:
         self.start()
+        self._watcher.is_paused = step in _NOT_THE_KERNELS
         with suppress(OSError):  # the answer says why
             self._connection.send((step, arguments))
 
     def answer(self) -> tuple[Any, Failure | None]:
         try:
             while isinstance(message := self._receive(), Stage):
-                self._stage = message
+                self._stage, self._stops_before = message, self._watcher.stops
             answer, failure = message
         except (EOFError, OSError):
             answer, failure = None, self._post_mortem()
+        if failure and is_the_machines(f"{failure[1]}\n{self._last_of_log()}", self._scratch):
+            self.dependencies.add(MACHINES_FAULT, UNKNOWN)
         if failure and failure[0] != "skipped":
             self.close()
         return answer, failure
@@ -106,10 +122,18 @@ class Supervisor:
                 os.killpg(self._process.pid, signal.SIGKILL)  # also those that it has orphaned
             self._process.communicate()
             self._connection.close()
-            scratch = Path(self._scratch.name)
-            self.dependencies.read(scratch / NOTES, scratch, swept_compiler=bool(self._setup.compiler))
-            self._scratch.cleanup()
-            self._process = None
+            with self._resources:
+                if self.is_watched:
+                    self.dependencies.read(self._notes.read(), self._scratch, bool(self._setup.compiler))
+                if self._watcher.has_missed:
+                    self.dependencies.add(UNSEEN)
+            self._process, self.is_watched = None, True
+
+    def restart_unwatched(self) -> None:
+        """For timing a kernel that opens files in its calls. The next worker after this one is watched again."""
+        self.close()
+        self.is_watched = False
+        self.start()
 
     def start(self) -> None:
         """Unless it is running. This does not wait for it."""
@@ -120,26 +144,30 @@ class Supervisor:
         )
         kernel, variables = self._kernel.built_with(self._setup)
         cores = choose_cores(settings.threads)
-        self._scratch = tempfile.TemporaryDirectory(prefix="gemmlab-")
+        self._resources = ExitStack()
+        self._scratch = self._resources.enter_context(scratch_folder()).resolve()
+        self._notes = self._resources.enter_context(closing(Notes(self._scratch)))
+        self._watcher = Watcher(self._notes, self._scratch, self._inputs)
+        self._resources.callback(self._watcher.close)
+        watcher = self._watcher.other_end
         self._stage = Stage("starting", self._settings.timeout)
         ours, theirs = socket.socketpair()
         self._log.parent.mkdir(parents=True, exist_ok=True)
-        with theirs, self._log.open("ab") as log:
+        with theirs, watcher, self._log.open("ab") as log:
             self._log_start = log.tell()
+            sockets = [theirs.fileno(), *([watcher.fileno()] if self.is_watched else [])]
             self._process = subprocess.Popen(
-                [*python_running("gemmlab.measure.worker"), str(theirs.fileno())],
-                env=child_environment(cores, Path(self._scratch.name)) | variables | self._variables,
+                [*python_running("gemmlab.measure.worker"), *map(str, sockets)],
+                env=child_environment(cores, self._scratch) | variables | self._variables,
                 stdin=subprocess.PIPE,  # never written to: it closes when this process ends
                 stdout=log,
                 stderr=log,
-                pass_fds=[theirs.fileno()],
+                pass_fds=sockets,
                 process_group=0,
             )
         self._connection = Connection(ours.detach())
         with suppress(ConnectionError):  # the first `ask` reports it
-            self._connection.send(
-                (kernel, self._siblings, self._precision, settings, cores, Path(self._scratch.name))
-            )
+            self._connection.send((kernel, self._siblings, self._precision, settings, cores, self._scratch))
 
     def _receive(self) -> Any:
         assert self._process
@@ -167,7 +195,10 @@ class Supervisor:
         return "error", f"{self._stage.name}: {cause}"
 
     def _last_words(self) -> str:
-        with self._log.open("rb") as log:
-            log.seek(max(self._log_start, self._log.stat().st_size - 300))
-            line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        line = self._last_of_log()[-300:].strip().rpartition("\n")[2]
         return line and f": {line}"
+
+    def _last_of_log(self) -> str:
+        with self._log.open("rb") as log:
+            log.seek(max(self._log_start, self._log.stat().st_size - 2**12))
+            return log.read().decode(errors="replace")

@@ -4,6 +4,7 @@ import faulthandler
 import gc
 import resource
 import signal
+import socket
 import sys
 import traceback
 from collections.abc import Callable
@@ -16,9 +17,11 @@ from gemmlab.lifetime import die_with_input
 from gemmlab.measure.conformance import Conformance
 from gemmlab.measure.counters import read_counters
 from gemmlab.measure.energy import measure_energy
+from gemmlab.measure.notes import UNSEEN
 from gemmlab.measure.probes import find_caveat
 from gemmlab.measure.runner import Runner, Wrong
 from gemmlab.measure.slowdowns import time_probes
+from gemmlab.measure.syscalls import report_to
 from gemmlab.measure.trial import Trial
 from gemmlab.model import Status
 from gemmlab.paths import is_installed
@@ -28,8 +31,12 @@ from gemmlab.toolchains.cache import UNKNOWN
 _OBSERVERS: dict[str, Callable[..., object]] = {"energy": measure_energy, "counters": read_counters}
 
 
-def serve(connection: Connection) -> None:
+def serve(connection: Connection, watcher: socket.socket | None = None) -> None:
     runner = Runner(connection.send, *connection.recv())
+    if watcher and report_to(watcher):
+        runner.builder.watching = runner.recorder.watching
+    else:
+        runner.recorder.note(UNSEEN)
     trial = None
     while True:
         step, arguments = connection.recv()
@@ -110,4 +117,4 @@ if __name__ == "__main__":
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     with suppress(OSError):  # if memory runs out, this process is the one to go
         Path("/proc/self/oom_score_adj").write_text("1000")
-    serve(Connection(int(sys.argv[1])))
+    serve(Connection(int(sys.argv[1])), *(socket.socket(fileno=int(each)) for each in sys.argv[2:]))

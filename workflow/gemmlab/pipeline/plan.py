@@ -6,6 +6,7 @@ date is known without Snakemake's own bookkeeping, and a new measurement never o
 
 import itertools
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from gemmlab.measure.inputs import Inputs
 from gemmlab.measure.job import Job
 from gemmlab.measure.roofs import roofs_fingerprint
 from gemmlab.paths import code_hash
+from gemmlab.pipeline.installation import installation_hash
+from gemmlab.pipeline.published import published
 from gemmlab.records import store
 from gemmlab.records.format import Manifest, Record, Roofs
 from gemmlab.storage import digest, file_stem
@@ -39,13 +42,17 @@ class Plan:
         self.folder = config.results / name
         if files := [path for path in (self.folder, *self.folder.parents) if path.is_file()]:
             raise UserError(f"results: {files[0]} is a file, and the run needs a folder there.")
-        self.jobs = {_key(job): job for job in plan_jobs(config, host)}
+        self.jobs = {
+            _key(job): replace(job, fingerprint=digest(job.fingerprint, installation_hash(job.kernel)))
+            for job in plan_jobs(config, host)
+        }
         self.inputs = {
             case.inputs.folder.name: case.inputs for job in self.jobs.values() for case in job.cases
         }
         present = Present(host)
         self.damaged: list[str] = []  # what is wrong with each stored file that is measured again for it
         self.records: dict[str, Path] = {}
+        self.in_doubt: dict[str, Path] = {}  # the records that stand only if their jobs verify them again
         for key, job in self.jobs.items():
             stem = f"{self.folder}/measurements/{key}.{job.fingerprint}"
             self.records[key] = _attempt(stem, partial(self._stands, key, present))
@@ -55,6 +62,7 @@ class Plan:
         runnable.sort(key=lambda key: self.jobs[key].round)
         self.turns = {key: turn for turn, key in enumerate(runnable, start=1)}
         self.skipped = {self.records[key]: job for key, job in self.jobs.items() if key not in self.turns}
+        self.standing = {self.records[key] for key in runnable if self.records[key].exists()}
         # A GPU's roofs are measured in CUDA.
         kernels = (self.jobs[key].kernel for key in runnable)
         devices = sorted({each.device for each in kernels if each.device == "cpu" or not each.is_portable})
@@ -63,7 +71,7 @@ class Plan:
         self.manifest = Manifest(
             machine=name,
             command=command,
-            config={key: value for key, value in config.given.items() if key != "retry"},
+            config=published(config.given, config),
             experiments=describe_experiments(config),
             records=[str(path.relative_to(self.folder)) for path in self.records.values()],
             roofs=[str(path.relative_to(self.folder)) for path in self.roofs.values()],
@@ -122,7 +130,11 @@ class Plan:
             row.disturbed or row.unobserved or row.status in ("error", "timeout")
             for row in record.measurements
         )
-        return not (deserves_more_time or (self.config.settings.retry and may_be_the_machine))
+        if deserves_more_time or (self.config.settings.retry and may_be_the_machine):
+            return False
+        if not present.confirms(record.dependencies, job.siblings):
+            self.in_doubt[key] = path
+        return key not in self.in_doubt
 
     def _roofs_path(self, device: str) -> Path:
         fingerprint = roofs_fingerprint(device, self.host, self.config.settings.threads)

@@ -7,6 +7,7 @@ import pickle
 import shlex
 import signal
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,13 +18,16 @@ from snakemake.shell import shell
 from gemmlab.allowance import unbind
 from gemmlab.errors import UserError, exit_on_mistake
 from gemmlab.pipeline import cluster, internals
+from gemmlab.pipeline.freshness import freshness
 from gemmlab.pipeline.outputs import check_outputs
 from gemmlab.pipeline.plan import Plan
 from gemmlab.pipeline.progress import Progress
+from gemmlab.pipeline.published import published
 from gemmlab.pipeline.steps import MAIN_PROCESS
 from gemmlab.storage import atomic, digest, write_bytes
 from gemmlab.study.config.files import FILES_VARIABLE, layered
 from gemmlab.study.config.model import resolve
+from gemmlab.study.config.schema import validate
 from gemmlab.study.plan import survey_for
 
 _PLAN = "GEMMLAB_PLAN"
@@ -69,7 +73,9 @@ def start(plan: Plan, workflow: Any) -> None:
             os.environ[_PLAN] = str(path)
 
 
-def _make_plan(files: list[Path], overrides: dict[str, Any], on_cluster: bool, forced: set[str]) -> Plan:
+def _make_plan(
+    files: list[Path], overrides: dict[str, Any], on_cluster: bool, forced: Collection[str] = ()
+) -> Plan:
     config = resolve(layered(files, overrides))
     if on_cluster and (not config.settings.machine or "auto" in config.settings.devices):
         raise UserError(
@@ -79,7 +85,7 @@ def _make_plan(files: list[Path], overrides: dict[str, Any], on_cluster: bool, f
     if on_cluster:
         cluster.check(config.settings.cluster)
         cluster.leave_enclosing_job()
-    overrides.pop("retry", None)
+    overrides = published(validate(overrides), config)
     words = ["gemmlab", "run"]
     if on_cluster:
         words += ["--workflow-profile", "slurm"]
@@ -148,6 +154,7 @@ def _sum_up(plan: Plan, progress: Progress) -> None:
         from gemmlab.report.terminal import print_summary
 
         with suppress(SystemExit):  # what a closed pipe becomes, as after `| head`
-            print_summary(results_table(load_run(plan.folder)), plan.folder)
+            run = load_run(plan.folder)
+            print_summary(results_table(run), plan.folder, freshness(plan, run))
     elif progress.has_started and not progress.is_complete:
         print("The run did not finish. The same command goes on from here.", file=sys.stderr)

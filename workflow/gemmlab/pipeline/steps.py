@@ -4,14 +4,18 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr
+from dataclasses import replace
 from pathlib import Path
 
 from gemmlab.allowance import within_memory
 from gemmlab.errors import UserError, exit_on_mistake
 from gemmlab.lifetime import die_with
+from gemmlab.measure.dependencies import LOADERS_LIST
 from gemmlab.measure.host import Host, survey
 from gemmlab.measure.inputs import Inputs
 from gemmlab.measure.job import Job, run_jobs
+from gemmlab.measure.notes import UNSEEN
+from gemmlab.measure.places import without_paths
 from gemmlab.model.style import Style
 from gemmlab.records import store
 from gemmlab.records.format import Manifest, Record
@@ -20,6 +24,7 @@ from gemmlab.storage import ledger, write_bytes
 from gemmlab.storage.seal import seal
 
 MAIN_PROCESS = "GEMMLAB_MAIN_PROCESS"
+VERIFYING_BUDGET = 0.01  # seconds of timed calls for each row
 
 
 @contextmanager
@@ -43,18 +48,43 @@ def make_inputs(inputs: Inputs, log: Path) -> None:
 
 
 @_step()
-def measure(job: Job, host: Host | None, output: Path, log: Path, searched_in: Iterable[str] = ()) -> None:
+def measure(
+    job: Job,
+    host: Host | None,
+    output: Path,
+    log: Path,
+    searched_in: Iterable[str] = (),
+    in_doubt: Path | None = None,
+) -> None:
+    """A record that is `in_doubt` is kept if the job, run with hardly any timing, still gives its verdicts."""
     for first in searched_in:
         job = job.after(store.load(Path(first), Record))
     for inputs in job.inputs:  # all at once, so that the threads of BLAS are idle before any timing
         inputs.ensure()
-    if host:
-        (record,) = run_jobs([job], host, lambda job: log)
-    else:
-        from gemmlab.pipeline.node import measure_on_node
+    if in_doubt:
+        record = store.load(in_doubt, Record)
+        if UNSEEN in record.dependencies:  # which may hold for its builds too
+            job = replace(job, variables={"GEMMLAB_CACHE": os.devnull})
+        # As a later round, which neither searches nor probes.
+        check = _run(replace(job, round=2, budget=VERIFYING_BUDGET).after(record), host, log)
+        if _bears_out(check, record):
+            record.dependencies |= check.dependencies
+            return store.save(output, record)
+    store.save(output, _run(job, host, log))
 
-        record = measure_on_node(job, log)
-    store.save(output, record)
+
+def _run(job: Job, host: Host | None, log: Path) -> Record:
+    from gemmlab.pipeline.node import measure_on_node
+
+    record = run_jobs([job], host, lambda job: log)[0] if host else measure_on_node(job, log)
+    return without_paths(record)
+
+
+def _bears_out(check: Record, record: Record) -> bool:
+    statuses = [[row.status for row in each.measurements if not row.trial] for each in (check, record)]
+    shared = (check.dependencies.keys() & record.dependencies.keys()) - {LOADERS_LIST}
+    is_same = all(check.dependencies[key] == record.dependencies[key] for key in shared)
+    return statuses[0] == statuses[1] and is_same and check.machine == record.machine
 
 
 @_step()
@@ -72,7 +102,7 @@ def find_roofs(
         write_bytes(log, f"{error}\n".encode())
         write_bytes(output, NO_ROOFS)
     else:
-        store.save(output, roofs)
+        store.save(output, without_paths(roofs))
 
 
 @_step()
@@ -85,13 +115,13 @@ def make_table(
     _unstamp(stamp.parent, "*")
     host = host or _as_measured([folder / name for name in manifest.records if folder / name not in skipped])
     for path, job in skipped.items():
-        store.save(path, run_jobs([job], host, lambda job: Path(os.devnull))[0])
+        store.save(path, _run(job, host, Path(os.devnull)))
     manifest.roofs = [name for name in manifest.roofs if has_roofs(folder / name)]
     table = results_table(store.assemble_run(folder, manifest))
     files = [folder / "results.csv", folder / store.MANIFEST]
     with ledger.replacing() as scratch_for:
         scratch_for(files[0]).write_bytes(as_csv(table[COLUMNS]))
-        scratch_for(files[1]).write_bytes(store.encode(manifest))
+        scratch_for(files[1]).write_bytes(store.encode(without_paths(manifest)))
     if passed(table):
         files.append(stamp.with_stem("passed"))
         write_bytes(files[-1], b"")

@@ -77,7 +77,7 @@ def print_rows(table: pd.DataFrame, baseline: str) -> None:
     _print_verdict(console, table)
 
 
-def print_summary(table: pd.DataFrame, folder: Path) -> None:
+def print_summary(table: pd.DataFrame, folder: Path, freshness: str = "") -> None:
     """A line per experiment: its counts, and the fastest kernel over all its problems.
 
     If that one declares a lower precision, a second line has the fastest that does not.
@@ -97,6 +97,7 @@ def print_summary(table: pd.DataFrame, folder: Path) -> None:
     _print_notes(console, table, MOST_NOTES)
     if table.status.isin(["error", "timeout"]).any() or table.disturbed_rounds.any():
         console.print("To measure failed and disturbed jobs again: gemmlab run --retry")
+    console.print(freshness, soft_wrap=True, end="\n" if freshness else "")
     _print_verdict(console, table)
     console.print(f"Table:  {folder / 'results.csv'}\nReport: {folder / 'report.html'}", soft_wrap=True)
 

@@ -8,6 +8,7 @@ import functools
 import hashlib
 import os
 import re
+import stat
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -53,14 +54,16 @@ def surplus(paths: Iterable[Path], most_bytes: float, most: int = MOST_ENTRIES) 
     found = []
     for path in paths:
         with suppress(OSError):
-            found.append((path.stat().st_mtime_ns, size_of(path), path))
+            status = path.stat()
+            size = size_of(path) if stat.S_ISDIR(status.st_mode) else status.st_size
+            found.append((status.st_mtime_ns, size, path))
     for count, (_, size, path) in enumerate(sorted(found, reverse=True), start=1):
         if (most_bytes := most_bytes - size) < 0 or count > most:
             yield path
 
 
-def size_of(path: Path) -> int:
-    return sum(map(size_of, path.iterdir())) if path.is_dir() else path.stat().st_size
+def size_of(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.iterdir())
 
 
 def content_hash(path: str | Path) -> str:
@@ -78,7 +81,9 @@ def content_hash(path: str | Path) -> str:
 
 
 def _remembered_hash(path: str | Path, identity: tuple[int, ...]) -> str:
-    key = digest(os.path.realpath(path), identity[1:])  # each node has its own number for a shared device
+    key = digest(
+        os.fsencode(Path(path).name), identity[1:]
+    )  # each node has its own number for a shared device
     if not (found := next(entries(key), b"").decode()):
         add(key, (found := _read_hash(path)).encode())
     return found

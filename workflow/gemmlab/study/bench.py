@@ -23,6 +23,7 @@ from gemmlab.study.config.model import Config, Experiment
 from gemmlab.study.gate import check_gate, check_points, with_causes
 from gemmlab.study.kept_inputs import kept
 from gemmlab.study.plan import describe_experiments, plan_jobs, survey_for
+from gemmlab.study.revisions import check_reads, search_paths
 
 # The settings that it takes from the folder's own.
 FROM_THE_CONFIG = ("seed", "threads", "timeout", "strict", "opencl")
@@ -44,8 +45,14 @@ def run_bench(
             return Path(scratch, f"{digest(variant)}.npy")
 
         config = replace(config, results=scratch, experiments=list(map(_against_first, config.experiments)))
+        copies = config.catalog.copies
         jobs = [
-            replace(job, siblings=config.catalog.siblings_of(job.kernel), paired=at_least is not None)
+            replace(
+                job,
+                siblings=config.catalog.siblings_of(job.kernel),
+                paired=at_least is not None,
+                variables=search_paths(copies[job.kernel.name]) if job.kernel.name in copies else {},
+            )
             for job in plan_jobs(config, host)
         ]
         if at_least is not None:
@@ -72,6 +79,9 @@ def run_bench(
                     on_turn=lambda cases: on_turn(cases, count),
                     save_to=lambda case: result_file(case.variant) if keep_result else None,
                 )
+                for job, record in zip(each, records[-len(each) :], strict=True):
+                    if job.kernel.name in copies:
+                        check_reads(job, record, copies[job.kernel.name])
         experiments = describe_experiments(config)
         manifest = Manifest(
             machine=host.slug,

@@ -8,7 +8,7 @@ from gemmlab.catalog import Kernel
 from gemmlab.errors import UserError, located
 from gemmlab.measure import needs
 from gemmlab.measure.case import Case
-from gemmlab.measure.environment import recorded_variables
+from gemmlab.measure.environment import steering_variables, variable_states
 from gemmlab.measure.host import Host, compiler_versions, left_out, survey
 from gemmlab.measure.job import Job
 from gemmlab.model import Target
@@ -97,6 +97,7 @@ def _jobs_of(experiment: Experiment, config: Config, host: Host | None, tally: "
     settings, siblings = config.settings, config.catalog.kernels[experiment.operation.name]
     all_inputs, chosen = inputs_of(experiment, settings.seed, config.results / "inputs"), Cases(experiment)
     installed = functools.cache(lambda runtime: RUNTIMES[runtime].installed())
+    variables = variable_states()
     for kernel in experiment.kernels:
         kernel = _with_target(kernel, config, host)
         obstacle = host.obstacle(kernel) if host else None
@@ -111,13 +112,14 @@ def _jobs_of(experiment: Experiment, config: Config, host: Host | None, tally: "
         else:
             where = (
                 kind_of_node(kernel.device, config),
-                installed(kernel.runtime) | recorded_variables(kernel.device),
+                installed(kernel.runtime),
                 *filter(None, [kernel.target]),
             )
         # The timeout is left out: a longer one changes only the jobs that ran into it.
         fingerprint = digest(
             kernel.hash,
             experiment.observe,
+            steering_variables(kernel.device, *(("OpenCL", "SYCL") if kernel.is_portable else ())),
             [(case.inputs.folder.name, case.variant, case.outcome) for case in cases],
             _tuning(experiment, kernel, cases, host),
             (settings.threads, settings.budget, where, TOOLCHAINS[kernel.toolchain].settings()),
@@ -135,6 +137,7 @@ def _jobs_of(experiment: Experiment, config: Config, host: Host | None, tally: "
                 fingerprint,
                 experiment.observe,
                 part=experiment.part,
+                variable_states=variables,
             )
 
 

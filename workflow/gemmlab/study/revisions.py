@@ -4,29 +4,86 @@ import os
 import re
 import subprocess
 import weakref
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from pathlib import Path
 
 from gemmlab.catalog import Catalog, Kernel
+from gemmlab.catalog.index import OlderCopy
 from gemmlab.errors import UserError, located, suggest
 from gemmlab.lifetime import scratch_folder
+from gemmlab.measure.job import Job
+from gemmlab.measure.places import Places
+from gemmlab.paths import PACKAGE
+from gemmlab.records.format import Record
+from gemmlab.study.config.files import read_file
+from gemmlab.toolchains.builder import KERNEL
+from gemmlab.toolchains.cache import state_of
+from gemmlab.toolchains.native import SEARCH_PATHS
 
 # A colon between braces belongs to the revision, as in main@{12:00}. No revision means git's index.
 REVISION_AND_FILE = re.compile(r"((?:[^:{]|\{[^}]*\})*):(.+)")
 
+_SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH", *SEARCH_PATHS)
 _SUBMODULE = "160000"  # git's mode of one
 _PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
 
 
-def add_revision(catalog: Catalog, revision: str, file: str, name: str | None) -> Kernel:
+def add_revision(catalog: Catalog, revision: str, file: str, name: str | None, configfile: Path) -> Kernel:
     """The copy lasts as long as the catalog."""
     with located(f"{revision}:{file}"):
         top = Path(_git(Path.cwd(), "rev-parse", "--show-toplevel").removesuffix("\n"))
         weakref.finalize(catalog, (folders := ExitStack()).close)
-        copy = folders.enter_context(scratch_folder("revision")) / "tree"
+        copy = folders.enter_context(scratch_folder("revision")).resolve() / "tree"
         _check_out(top, revision and _tree(top, revision), copy)
         path = _find(file, top, copy)
-        return catalog.add_older(path, name or f"{path.stem}@{revision or 'index'}", top, copy)
+        older, name = OlderCopy(copy, top), name or f"{path.stem}@{revision or 'index'}"
+        return catalog.add_older(path, name, older, _catalog_then(older, configfile))
+
+
+def search_paths(copy: OlderCopy) -> dict[str, str]:
+    """The variables that list folders of the repository, with the copy's in their place."""
+
+    def then(folder: str) -> str:
+        old = _in_copy(Path(folder).resolve(), copy)
+        is_gemmlabs = Path(folder).resolve() == PACKAGE.parent
+        return str(old) if old and old.exists() and not is_gemmlabs else folder
+
+    given = {name: value for name in _SEARCH_PATHS if (value := os.environ.get(name))}
+    return {name: os.pathsep.join(map(then, value.split(os.pathsep))) for name, value in given.items()}
+
+
+def check_reads(job: Job, record: Record, copy: OlderCopy) -> None:
+    """Refuse an old kernel that has read today's version of a file that git tracks."""
+    places, read = Places(), []
+    for key in record.dependencies:
+        if key.startswith(KERNEL) and (sibling := job.siblings.get(key.removeprefix(KERNEL))):
+            read.append(sibling.path)
+        elif key[0] in "./~$" and not key.endswith("/"):
+            read.append(Path(places.path(key)))
+    tracked = {copy.of / name for name in _git(copy.of, "ls-files", "-z", "--recurse-submodules").split("\0")}
+    for path in sorted({Path(form(each)) for each in read for form in (os.path.abspath, os.path.realpath)}):
+        old = _in_copy(path, copy)
+        if old and (path in tracked or os.path.lexists(old)) and state_of(old) != state_of(path):
+            raise UserError(
+                f"{job.kernel.name} has read today's {path.relative_to(copy.of)}, which differs from its revision's, "
+                "so it is not the old kernel. Have it find that file from its own folder."
+            )
+
+
+def _catalog_then(copy: OlderCopy, configfile: Path) -> Catalog | None:
+    """None if git does not track the config, which then holds for every revision."""
+    if not (old := _in_copy(configfile.resolve(), copy)):
+        return None
+    if not old.is_file():
+        return Catalog() if _git(copy.of, "ls-files", "--", str(configfile.resolve())) else None
+    given, here = read_file(old), _in_copy(Path.cwd(), copy) or copy.path
+    here.mkdir(parents=True, exist_ok=True)
+    with chdir(here):
+        return Catalog(map(Path, given.get("kernel_dirs", [])), given.get("kernels", {}))
+
+
+def _in_copy(path: Path, copy: OlderCopy) -> Path | None:
+    return copy.path / path.relative_to(copy.of) if path.is_relative_to(copy.of) else None
 
 
 def _tree(top: Path, revision: str) -> str:

@@ -46,6 +46,10 @@ class Toolchain(ABC):
         self, builder: "Builder", kernel: Kernel, problem: Problem, arrays: tuple[Array, ...], params: Params
     ) -> Call: ...
 
+    def programs(self) -> list[str]:
+        """Those that it may take from the PATH."""
+        return []
+
     def settings(self) -> str:
         """A hash of its code and its variables, which a cluster's login node can know too."""
         classes = [each for each in type(self).__mro__ if issubclass(each, Toolchain)]

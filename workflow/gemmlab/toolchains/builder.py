@@ -17,11 +17,12 @@ from gemmlab.runtimes.cpu.describe import features
 from gemmlab.storage import digest
 from gemmlab.toolchains import TOOLCHAINS, cache
 from gemmlab.toolchains.base import Build, Compiler
+from gemmlab.toolchains.flags import parse_flags
 from gemmlab.toolchains.imports import PrivateImports
 from gemmlab.toolchains.unit import Unit
 
 # What a kernel can depend on besides files, whose names are their paths.
-KERNEL, SETTINGS, VERSIONS = "kernel ", "settings of ", "versions of "
+KERNEL, SETTINGS, VERSIONS, ON_PATH = "kernel ", "settings of ", "versions of ", "program "
 MISSING_FILE = "a file that was not found"
 
 
@@ -39,6 +40,8 @@ class Builder:
         self.kernel, self.precision, self.scratch, self.note = kernel, precision, scratch, note
         self.siblings = {**siblings, kernel.name: kernel}
         self.compiling: Callable[[], AbstractContextManager[None]] = nullcontext  # is entered for each build
+        # It gives all that the system saw a build read, also what the compiler does not list.
+        self.watching: Callable[[], AbstractContextManager[list[str]]] | None = None
         self.private_imports: PrivateImports | None = None
         self.flags: list[str] = []  # of the builds that the last kernel to be prepared is made of
         self.resources = Resources()
@@ -96,6 +99,8 @@ class Builder:
 
     def load(self, compiler: Compiler, unit: Unit, afresh: bool = False) -> Any:
         key, build = self.build(compiler, unit)
+        if key not in self._loaded and cache.reads_environment(build.binary):
+            self.note(cache.ENVIRONMENT, "")
         if afresh or key not in self._loaded:
             try:
                 self._loaded[key] = compiler.load(unit, build.binary, self.scratch)
@@ -114,7 +119,7 @@ class Builder:
         key = digest(unit, self._toolchains[compiler.name])
         if key not in self._built:
             with self.compiling():
-                build, states = cache.find(key) or self._build_and_keep(compiler, unit, key)
+                build, states = cache.find(key) or self._find_or_build(compiler, unit, key)
             for path, state in states.items():
                 self.note(path, state)
             if not build.is_complete:
@@ -131,11 +136,23 @@ class Builder:
         self.resources |= build.resources
         return key, build
 
-    def _build_and_keep(self, compiler: Compiler, unit: Unit, key: str) -> tuple[Build, cache.States]:
+    def _find_or_build(self, compiler: Compiler, unit: Unit, key: str) -> tuple[Build, cache.States]:
+        """Less is known of a build that was not watched, so it is kept apart."""
+        if not self.watching and (found := cache.find(key := digest(key, "unwatched"))):
+            return found
         start = time.time()
-        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+        with (
+            tempfile.TemporaryDirectory(dir=self.scratch) as folder,
+            self.watching() if self.watching else nullcontext(list[str]()) as seen,
+        ):
             build = compiler.build(unit, Path(folder))
-        states = {path: cache.state_of(path, start) for path in build.files if not path.startswith(folder)}
+        files = [path for path in build.files if not path.startswith(folder)]
+        if not self.watching:  # then any new file where it searches may be a header that it looked for
+            seen = [
+                f"{each}/"
+                for each in (unit.path.parent, *parse_flags(unit.flags, unit.folder).include_folders)
+            ]
+        states = {path: cache.state_of(path, start) for path in dict.fromkeys([*files, *seen])}
         if not build.fault:  # a failure may be the machine's, such as a full disk, and --retry must retry it
             cache.keep(key, build, states)
         return build, states
@@ -152,12 +169,16 @@ class Builder:
         if name not in self._toolchains:
             self.note(SETTINGS + name, settings := TOOLCHAINS[name].settings())
             try:
-                versions = TOOLCHAINS[name].versions()
+                with self.compiling():
+                    versions = TOOLCHAINS[name].versions()
+                    programs = {each: cache.state_of_program(each) for each in TOOLCHAINS[name].programs()}
             except Unavailable as reason:
                 self.note(VERSIONS + name, cache.ABSENT)
                 raise Skip(str(reason)) from None
             self.note(VERSIONS + name, digest(versions))
-            self._toolchains[name] = digest(name, settings, versions, features())
+            for program, state in programs.items():
+                self.note(ON_PATH + program, state)
+            self._toolchains[name] = digest(name, settings, versions, programs, features())
 
     def _check(self, kernel: Kernel, problem: Problem, arrays: tuple[Array, ...], params: Params) -> None:
         """A compiled kernel takes whatever pointer it is given, and makes garbage of a wrong one."""

@@ -1,7 +1,11 @@
 """The build cache, and the states of files by which it knows that a build still holds."""
 
 import glob
+import os
+import re
+import shutil
 import stat
+from mmap import mmap
 from pathlib import Path
 
 import msgspec
@@ -9,22 +13,53 @@ import msgspec
 from gemmlab.storage import cache, digest
 from gemmlab.toolchains.base import Build
 
+ENVIRONMENT = "the environment"  # in place of a path, for what may have read any variable
 ABSENT = "absent"
+FOLDER = "folder"  # or anything else that has no content
 UNKNOWN = "unknown"  # it changed while it was in use; no file's state equals this
 
-States = dict[str, str]  # by path: a hash of the file's content, or one of those two
+# By path: a hash of the file's content, or one of those three. With a slash at its end, a hash of a folder's names.
+States = dict[str, str]
+
+_MADE_BY_RUNNING = {"__pycache__", ".snakemake"}
 
 
 def state_of(path: str | Path, unchanged_since: float | None = None) -> str:
+    if path == ENVIRONMENT:
+        return digest({name: value for name, value in os.environ.items() if name != "TMPDIR"})
     try:
-        if not stat.S_ISREG(Path(path).stat().st_mode):
-            return ABSENT
-        state = cache.content_hash(path)[:16]
-        return UNKNOWN if unchanged_since and Path(path).stat().st_ctime > unchanged_since else state
+        status = os.lstat(path)
+        if str(path).endswith("/"):
+            state = _of_names({*os.listdir(path)} - _MADE_BY_RUNNING)  # noqa: PTH208
+        elif stat.S_ISLNK(status.st_mode):
+            target = os.readlink(path)  # noqa: PTH115
+            leads_to = (
+                state_of(Path(path).parent / target, unchanged_since) if Path(path).exists() else ABSENT
+            )
+            state = UNKNOWN if leads_to == UNKNOWN else digest(os.fsencode(target), leads_to)
+        elif stat.S_ISREG(status.st_mode):
+            state = cache.content_hash(path)[:16]
+        else:
+            return FOLDER
+        return UNKNOWN if unchanged_since and os.lstat(path).st_ctime > unchanged_since else state
     except (OSError, ValueError):
         # A pattern's state is the names that it matches.
-        matches = glob.glob(str(path)) if "*" in Path(path).name else []  # noqa: PTH207
-        return digest(sorted(Path(match).name for match in matches)) if matches else ABSENT
+        matches = glob.glob(str(path)) if "*" in str(path) else []  # noqa: PTH207
+        return _of_names({Path(match).name for match in matches}) if matches else ABSENT
+
+
+def state_of_program(name: str) -> str:
+    """That of the one on the PATH."""
+    return state_of(os.path.realpath(found)) if (found := shutil.which(name)) else ABSENT
+
+
+def _of_names(names: set[str]) -> str:
+    return digest(sorted(map(os.fsencode, names)))
+
+
+def reads_environment(binary: bytes | mmap) -> bool:
+    """Whether compiled code links to what reads variables."""
+    return bool(re.search(rb"getenv\0|environ\0", binary))
 
 
 def find(key: str) -> tuple[Build, States] | None:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from gemmlab.toolchains.builder import Builder
 
 _INCLUDE_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
-SEARCH_PATHS = (*_INCLUDE_PATHS, "LIBRARY_PATH")
+SEARCH_PATHS = (*_INCLUDE_PATHS, "LIBRARY_PATH", "LD_RUN_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX")
 EXPORTED = "gemmlab_call"
 ASSEMBLERS_RULE = "assembler.rule"  # it lists the files of `.include` and `.incbin`
 _CLOSE_ON_EXEC = 1
@@ -64,6 +64,9 @@ class Native(Compiler):
     @abstractmethod
     def split_log(self, log: str) -> tuple[Resources, str]:
         """That report, and the rest of the log."""
+
+    def programs(self) -> list[str]:
+        return [Path(self.program()[0]).name, "as", "ld"]
 
     def libraries(self, flags: Flags) -> Flags:
         return flags

@@ -31,7 +31,7 @@ def preparing() -> tuple["Builder", Kernel]:
 
 class Python(Toolchain):
     name = "python"
-    variables = ("PYTHONPATH",)
+    variables = ("PYTHONPATH", "PYTHONOPTIMIZE", "PYTHONHASHSEED")
 
     def versions(self) -> dict[str, str]:
         return {}

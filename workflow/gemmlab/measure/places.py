@@ -1,0 +1,90 @@
+"""How a record spells paths: so that a copy of the project is judged by its own files, and nobody's folder is named."""
+
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from gemmlab.paths import ROOT, is_installed, is_system
+from gemmlab.records.store import Stored
+from gemmlab.storage import digest
+from gemmlab.toolchains.cache import States
+
+PLACE = "place of "  # a folder that was reached by its absolute path, and so must not have moved
+_MAY_HOLD_PATHS = {"measurements", "machine", "command", "config", "experiments"}
+
+
+class Places:
+    def __init__(self) -> None:
+        self._project = Path.cwd()
+        known = {"$GEMMLAB": ROOT / "kernels", "$PYTHON": Path(sys.prefix)}
+        self._installations = {
+            name: str(folder)
+            for name, folder in known.items()
+            if not self._project.is_relative_to(folder) and folder != Path("/usr")
+        }
+        self._home = os.path.expanduser("~").rstrip("/")  # noqa: PTH111  # Path's own raises for a user without one
+        # The project, and then each folder that holds it, by the way there.
+        self._ways = {
+            "/".join([".", *[".."] * steps]): str(folder)
+            for steps, folder in enumerate([self._project, *self._project.parents])
+            if folder.name
+        }
+
+    def keys(self, path: str, state: str, is_tied: bool) -> States:
+        """What stands for a file's state. `is_tied` says that the project may have been reached by its full path."""
+        for name, folder in self._installations.items():
+            if path.startswith(f"{folder}/"):
+                return {name + path.removeprefix(folder): state}
+        way = next((way for way, folder in self._ways.items() if f"{path}/".startswith(f"{folder}/")), None)
+        relative = {way + path.removeprefix(self._ways[way]): state} if way else {}
+        if way == ".":
+            return relative | (self._place(way) if is_tied else {})
+        # A file outside the project may have been reached by a relative path or by an absolute one.
+        if self._home and path.startswith(f"{self._home}/"):
+            is_near = self._project.is_relative_to(self._home) and not is_installed(Path(path))
+            return {"~" + path.removeprefix(self._home): state} | (relative if is_near else {})
+        return relative | self._place(way) if way and not is_system(Path(path)) else {path: state}
+
+    def path(self, key: str) -> str:
+        start, slash, rest = key.partition("/")
+        return (self._installations | {"~": self._home}).get(start, start) + slash + rest
+
+    def state_of_place(self, key: str) -> str:
+        return digest(os.fsencode(os.path.abspath(key.removeprefix(PLACE))))  # noqa: PTH100
+
+    def hidden_in(self, value: Any) -> Any:
+        """Plain data, with the paths in its texts spelt from the project, an installation or the home folder."""
+        if isinstance(value, dict):
+            return {self.hidden_in(key): self.hidden_in(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(map(self.hidden_in, value))
+        if not isinstance(value, str) or "/" not in value:
+            return value
+        names = {
+            folder: name for name, folder in ({"~": self._home} | self._ways | self._installations).items()
+        }
+        names = {
+            folder: name for folder, name in names.items() if folder and (name == "." or folder != "/usr")
+        }
+        folders = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+        # A path starts a word, or follows an option such as -I.
+        pattern = rf"(?:(?<![\w./~-])|(?<=-[A-Za-z])|(?<=-isystem)|(?<=-iquote))({folders})(/|(?![\w-]|\.\w))"
+        return (
+            re.sub(pattern, lambda path: (names[path[1]] + path[2]).removeprefix("./"), value)
+            if names
+            else value
+        )
+
+    def _place(self, way: str) -> States:
+        return {PLACE + way: self.state_of_place(way)}
+
+
+def without_paths(stored: Stored) -> Stored:
+    """Fit to publish. Names of its own files, and a kernel's text, stay as they are."""
+    fields = msgspec.to_builtins(stored)
+    hidden = Places().hidden_in({key: fields[key] for key in fields.keys() & _MAY_HOLD_PATHS})
+    return msgspec.convert(fields | hidden, type(stored))
