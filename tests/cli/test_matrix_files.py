@@ -40,6 +40,6 @@ def test_two_plain_files_settle_each_other(gemmlab):
 
 def test_a_setting_names_the_type_of_bytes(gemmlab):
     np.save("A.npy", np.array([[1, 2], [3, 4]], ml_dtypes.float8_e4m3fnuz))
-    assert "stored_as" in gemmlab(*BENCH, "A.npy", "A.npy", "--dtype", "float8_e4m3").err
+    assert "stored_as=" in gemmlab(*BENCH, "A.npy", "A.npy", "--dtype", "float8_e4m3").err
     assert gemmlab(*BENCH, "A.npy", "A.npy", "--read", "stored_as=float8_e4m3fnuz").status == 0
     assert np.load("C.npy").tolist() == [[7, 10], [15, 22]]

@@ -37,7 +37,7 @@ class Catalog:
         for folder in (ROOT / "kernels", *folders):
             for path in sorted(folder.rglob("*")):
                 hidden = any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
-                if path.suffix in KERNEL_SUFFIXES and not hidden and not path.is_dir():
+                if path.suffix.lower() in KERNEL_SUFFIXES and not hidden and not path.is_dir():
                     self._add_found(path)
         for entry, template in entries.items():
             with under("kernels", entry):

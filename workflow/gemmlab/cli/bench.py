@@ -123,7 +123,7 @@ def bench(
         with Progress() as progress:
             table, result = run_bench(config, progress.show, bool(save), at_least)
     except UserError as error:  # the readers name their settings as the config writes them
-        setting = r"`(header|index|size_line|decimal): ([^`]+)`"
+        setting = r"`(header|index|size_line|decimal|stored_as): ([^`]+)`"
         raise UserError(re.sub(setting, r"`--read \1=\2`", str(error))) from None
     with beside_json(table[COLUMNS] if json else None):
         print_rows(table, baseline=first_part.kernels[0].name)
