@@ -1,9 +1,11 @@
 """C = A B, all row-major unless they are stored transposed: A is m × k, B is k × n."""
 
+import itertools
 import math
 from collections.abc import Callable
 
 import numpy as np
+import threadpoolctl
 
 from gemmlab.errors import UserError
 from gemmlab.model import FULL, Array, Declared, Operation, Problem, Shape, Transpose, format_shape
@@ -12,6 +14,9 @@ from gemmlab.operations.tiles import Tile, map_tiles
 
 # References are computed on blocks of this size, so that wider copies of the inputs take little memory.
 BLOCK = 2048
+MOST_TERMS_ON_ONE_THREAD = 2**25
+
+_BLAS = threadpoolctl.ThreadpoolController().select(user_api="blas")  # NumPy's, as no kernel is loaded yet
 
 
 class Matmul(Operation):
@@ -115,10 +120,10 @@ def _by_blocks(a: Array, b: Array, dtype: type, product: Callable[[Array, Array]
     rows, depths, columns = (
         [slice(start, start + BLOCK) for start in range(0, size, BLOCK)] for size in (*a.shape, b.shape[1])
     )
-    for i in rows:
-        for j in columns:
-            for p in depths:
-                c[i, j] += product(a[i, p], b[p, j])
+    # BLAS's threads spin for a while after their work, on the cores that an OpenMP kernel needs next.
+    with _BLAS.limit(limits=1 if c.size * len(b) <= MOST_TERMS_ON_ONE_THREAD else None):
+        for i, j, p in itertools.product(rows, columns, depths):
+            c[i, j] += product(a[i, p], b[p, j])
     return c
 
 
