@@ -295,6 +295,11 @@ def repoint(link, target):
     Path(link).symlink_to(target)
 
 
+def wrap_the_compiler(patch):
+    write("bin/cc", f'#!/bin/sh\nexec {shutil.which("cc")} -DSIGN=-1 "$@"').chmod(0o755)
+    patch.setenv("PATH", str(Path("bin").absolute()), prepend=":")
+
+
 # The kernel's suffix, header line and opening; then a change that makes it wrong, though no file's content changes.
 SURROUNDINGS = {
     "link in an include": (".c", "", '#include "../cur/sign.h"', lambda _: repoint("cur", "minus")),
@@ -330,6 +335,7 @@ SURROUNDINGS = {
         "sys.path[:0] = ['minus', 'lib']\nfrom signs import SIGN",
         lambda _: write("minus/signs.py", "SIGN = -1"),
     ),
+    "compiler on the PATH": (".c", "", "#ifndef SIGN\n#define SIGN 1\n#endif", wrap_the_compiler),
     "variable": (
         ".py",
         "",
@@ -375,6 +381,7 @@ def test_what_it_did_not_read_changes_nothing(suffix, top, record_of, host, monk
     for name in ("k/other.h", "k/other.py", "notes.txt"):
         write(name, "")
     monkeypatch.setenv("UNRELATED", "1")
+    monkeypatch.setenv("PATH", str(Path("bin").absolute()), prepend=":")
     assert Present(host).confirms(record.dependencies, {})
 
 

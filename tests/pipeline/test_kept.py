@@ -103,6 +103,8 @@ def lab(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in ("MKL_LICENSE_KEY", "OMP_TOKEN"):
             patch.setenv(name, "secret-value")
+        for name in ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH"):
+            patch.setenv(name, "/opt/secret-client", prepend=":")
         patch.setenv("OMP_SCHEDULE", "static")
         lab.runs = [lab.run("--config", "cluster={account: secret-account}") for _ in range(2)]
     return lab

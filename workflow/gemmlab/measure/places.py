@@ -11,9 +11,12 @@ import msgspec
 from gemmlab.paths import ROOT, is_installed, is_system
 from gemmlab.records.store import Stored
 from gemmlab.storage import digest
-from gemmlab.toolchains.cache import States
+from gemmlab.toolchains.builder import ON_PATH
+from gemmlab.toolchains.cache import ABSENT, States, state_of_program
+from gemmlab.toolchains.native import SEARCH_PATHS
 
 PLACE = "place of "  # a folder that was reached by its absolute path, and so must not have moved
+LISTS_OF_FOLDERS = ("PYTHONPATH", "LD_LIBRARY_PATH", *SEARCH_PATHS)
 _MAY_HOLD_PATHS = {"measurements", "machine", "command", "config", "experiments"}
 
 
@@ -26,6 +29,14 @@ class Places:
             for name, folder in known.items()
             if not self._project.is_relative_to(folder) and folder != Path("/usr")
         }
+        # Where it only looked for a file. The folders in these variables are nobody's business.
+        self._programs = set(map(os.path.normpath, os.get_exec_path()))
+        self._searched = {
+            f"${name}[{place}]": os.path.normpath(folder)
+            for name in LISTS_OF_FOLDERS
+            for place, folder in enumerate(os.environ.get(name, "").split(os.pathsep))
+            if folder.startswith("/") and not self._project.is_relative_to(folder)
+        }
         self._home = os.path.expanduser("~").rstrip("/")  # noqa: PTH111  # Path's own raises for a user without one
         # The project, and then each folder that holds it, by the way there.
         self._ways = {
@@ -36,8 +47,10 @@ class Places:
 
     def keys(self, path: str, state: str, is_tied: bool) -> States:
         """What stands for a file's state. `is_tied` says that the project may have been reached by its full path."""
-        for name, folder in self._installations.items():
-            if path.startswith(f"{folder}/"):
+        if state == ABSENT and (folder := path.rpartition("/"))[0] in self._programs:
+            return {ON_PATH + folder[2]: state_of_program(folder[2])}
+        for name, folder in (self._installations | (self._searched if state == ABSENT else {})).items():
+            if f"{path}/".startswith(f"{folder}/"):
                 return {name + path.removeprefix(folder): state}
         way = next((way for way, folder in self._ways.items() if f"{path}/".startswith(f"{folder}/")), None)
         relative = {way + path.removeprefix(self._ways[way]): state} if way else {}
@@ -51,7 +64,7 @@ class Places:
 
     def path(self, key: str) -> str:
         start, slash, rest = key.partition("/")
-        return (self._installations | {"~": self._home}).get(start, start) + slash + rest
+        return (self._installations | self._searched | {"~": self._home}).get(start, start) + slash + rest
 
     def state_of_place(self, key: str) -> str:
         return digest(os.fsencode(os.path.abspath(key.removeprefix(PLACE))))  # noqa: PTH100

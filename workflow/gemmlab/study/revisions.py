@@ -12,18 +12,16 @@ from gemmlab.catalog.index import OlderCopy
 from gemmlab.errors import UserError, located, suggest
 from gemmlab.lifetime import scratch_folder
 from gemmlab.measure.job import Job
-from gemmlab.measure.places import Places
+from gemmlab.measure.places import LISTS_OF_FOLDERS, Places
 from gemmlab.paths import PACKAGE
 from gemmlab.records.format import Record
 from gemmlab.study.config.files import read_file
 from gemmlab.toolchains.builder import KERNEL
 from gemmlab.toolchains.cache import state_of
-from gemmlab.toolchains.native import SEARCH_PATHS
 
 # A colon between braces belongs to the revision, as in main@{12:00}. No revision means git's index.
 REVISION_AND_FILE = re.compile(r"((?:[^:{]|\{[^}]*\})*):(.+)")
 
-_SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH", *SEARCH_PATHS)
 _SUBMODULE = "160000"  # git's mode of one
 _PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
 
@@ -48,7 +46,7 @@ def search_paths(copy: OlderCopy) -> dict[str, str]:
         is_gemmlabs = Path(folder).resolve() == PACKAGE.parent
         return str(old) if old and old.exists() and not is_gemmlabs else folder
 
-    given = {name: value for name in _SEARCH_PATHS if (value := os.environ.get(name))}
+    given = {name: value for name in LISTS_OF_FOLDERS if (value := os.environ.get(name))}
     return {name: os.pathsep.join(map(then, value.split(os.pathsep))) for name, value in given.items()}
 
 

@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-import shutil
 import stat
 from mmap import mmap
 from pathlib import Path
@@ -49,8 +48,11 @@ def state_of(path: str | Path, unchanged_since: float | None = None) -> str:
 
 
 def state_of_program(name: str) -> str:
-    """That of the one on the PATH."""
-    return state_of(os.path.realpath(found)) if (found := shutil.which(name)) else ABSENT
+    """That of the files of this name on the PATH, wherever they are."""
+    paths = (f"{folder or '.'}/{name}" for folder in os.get_exec_path())
+    return digest(
+        list(dict.fromkeys(state_of(os.path.realpath(path)) for path in filter(os.path.exists, paths)))
+    )
 
 
 def _of_names(names: set[str]) -> str:
