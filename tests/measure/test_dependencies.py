@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from gemmlab.catalog import Catalog
+from gemmlab.measure import faults
 from gemmlab.measure.dependencies import Present
 from gemmlab.measure.job import run_jobs
 from suite.harness import plan
@@ -394,7 +395,7 @@ def sign():
     return int((HERE / "sign").read_text())
 """
     write("k/sign", "1")
-    record = record_of(write("k/mine.py", text), rounds=2)
+    record = record_of(write("k/mine.py", text), budget=0.5)
     own = next(
         line for line in Path("/proc/self/status").read_text().splitlines() if "Seccomp_filters" in line
     )
@@ -402,6 +403,12 @@ def sign():
     assert status(record) == "ok" and unwatched >= len(record.measurements[0].samples) > 0
     write("k/sign", "-1")
     assert not stands(record)
+
+
+def test_a_failure_while_the_scratch_folder_is_full_is_no_verdict(record_of, stands, monkeypatch):
+    monkeypatch.setattr(faults, "ROOM", 2**62)
+    record = record_of(kernel_file(".c", top="not C;"))
+    assert "TMPDIR has no room" in record.measurements[0].detail and not stands(record)
 
 
 def test_a_fault_of_the_machine_is_no_verdict(record_of, stands, project, monkeypatch):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from gemmlab.storage import ledger
 from pipeline.lab import Lab
 
 COMMAND = ("--cores", "8", "--config", "seed=7")
@@ -116,6 +117,9 @@ def test_snakemakes_own_report_has_the_figures_with_captions(lab):
     assert "The whole report" in page
     for figure in lab.results.glob("figures/*.svg"):
         assert figure.name in page
+    assert not ledger.is_foreign(lab.folder / "snakemake.html")
+    lab.write("mine.html", "the user's")
+    assert lab.run("--report", "mine.html", *COMMAND).returncode == 2
 
 
 @pytest.mark.parametrize("name", ["results.csv", "figures/sizes-ladder.svg"])

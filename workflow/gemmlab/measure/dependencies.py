@@ -73,6 +73,8 @@ class Dependencies:
                 continue  # these read only what the recorder sees
             if name == ENVIRONMENT or name.startswith(VARIABLE):
                 states[name] = _state_of_variables(name, variables)
+            elif not name.isprintable():  # such as bytes that are no text, which a record cannot hold
+                states[UNSEEN] = ""
             elif not name.startswith("/"):
                 states[name] = UNKNOWN if name in self._changed else state
             elif name not in self._written:

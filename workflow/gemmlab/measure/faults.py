@@ -2,7 +2,6 @@
 
 import errno
 import os
-import re
 import tempfile
 from pathlib import Path
 
@@ -20,11 +19,15 @@ _SIGNS = (
 )
 
 
-def is_the_machines(said: str, scratch: Path) -> bool:
-    """By what was said of the failure, or as the scratch folder is full now."""
+def is_the_machines(said: str) -> bool:
+    return any(sign in said for sign in _SIGNS)
+
+
+def why_unwritable(scratch: Path) -> str:
+    """A worker that could not write may not even have said so."""
     try:
         with tempfile.TemporaryFile(dir=scratch) as file:
             os.posix_fallocate(file.fileno(), 0, ROOM)
-    except OSError:
-        return True
-    return bool(re.search("|".join(map(re.escape, _SIGNS)), said))
+    except OSError as error:
+        return f". TMPDIR has no room: {error.strerror}"
+    return ""

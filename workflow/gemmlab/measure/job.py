@@ -227,9 +227,8 @@ class _RunningJob:
 
     def _spare_the_clock(self, case: Case) -> None:
         """The watcher would add to the time of a kernel that opens files in every call. It has seen them by now."""
-        if self.row.status == "ok" and self.worker.stops_in("warming up") >= max(
-            1, self.row.checked_calls // 4
-        ):
+        often = max(3, self.row.checked_calls // 4)
+        if self.row.status == "ok" and self.worker.stops_in("warming up") >= often:
             self.worker.restart_unwatched()
             self._ask("open", case, self.row)
             self._ask("start", None)

@@ -3,6 +3,7 @@
 The `recorder` in the worker and the `watcher` outside it write them, and `dependencies` reads them.
 """
 
+import errno
 import json
 import os
 import re
@@ -11,6 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from gemmlab.errors import UserError
 from gemmlab.paths import PACKAGE, ROOT, STDLIB
 from gemmlab.storage import cache
 
@@ -61,7 +63,12 @@ class Notes:
 
     def read(self, start: int = 0) -> list[Note]:
         lines = self._path.read_bytes()[start:].split(b"\n")[:-1]
-        return [Note(*fields) for fields in json.loads(b"[%b]" % b",".join(lines))]
+        try:
+            return [Note(*fields) for fields in json.loads(b"[%b]" % b",".join(lines))]
+        except ValueError:  # a line was cut short
+            raise UserError(
+                f"Cannot write to {self._path.parents[1]}: {os.strerror(errno.ENOSPC)}."
+            ) from None
 
     def close(self) -> None:
         self._file.close()

@@ -6,6 +6,7 @@ import re
 import signal
 import socket
 import subprocess
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection
@@ -19,7 +20,7 @@ from gemmlab.catalog import Kernel
 from gemmlab.lifetime import scratch_folder
 from gemmlab.measure.dependencies import MACHINES_FAULT, Dependencies
 from gemmlab.measure.environment import child_environment, python_running, unlimited_threads
-from gemmlab.measure.faults import is_the_machines
+from gemmlab.measure.faults import is_the_machines, why_unwritable
 from gemmlab.measure.notes import UNSEEN, Notes
 from gemmlab.measure.runner import Stage
 from gemmlab.measure.watcher import Watcher
@@ -60,8 +61,8 @@ class Supervisor:
         return self._process is not None
 
     def stops_in(self, stage: str) -> int:
-        """How often the watcher has held up the worker since this stage began, if that is its present one."""
-        return self._watcher.stops - self._stops_before if self._stage.name.endswith(stage) else 0
+        """How often the watcher has held up the worker for one file in this stage, if that is its present one."""
+        return max(self._watcher.stops.copy().values(), default=0) if self._stage.name.endswith(stage) else 0
 
     def count_threads(self) -> int:
         if self._process:
@@ -102,11 +103,13 @@ class Supervisor:
     def answer(self) -> tuple[Any, Failure | None]:
         try:
             while isinstance(message := self._receive(), Stage):
-                self._stage, self._stops_before = message, self._watcher.stops
+                self._stage, self._watcher.stops = message, Counter()
             answer, failure = message
         except (EOFError, OSError):
             answer, failure = None, self._post_mortem()
-        if failure and is_the_machines(f"{failure[1]}\n{self._last_of_log()}", self._scratch):
+        if failure and failure[0] != "skipped":
+            failure = failure[0], failure[1] + why_unwritable(self._scratch)
+        if failure and is_the_machines(f"{failure[1]}\n{self._last_of_log()}"):
             self.dependencies.add(MACHINES_FAULT, UNKNOWN)
         if failure and failure[0] != "skipped":
             self.close()
@@ -122,12 +125,12 @@ class Supervisor:
                 os.killpg(self._process.pid, signal.SIGKILL)  # also those that it has orphaned
             self._process.communicate()
             self._connection.close()
+            was_watched, self.is_watched, self._process = self.is_watched, True, None
             with self._resources:
-                if self.is_watched:
+                if was_watched:
                     self.dependencies.read(self._notes.read(), self._scratch, bool(self._setup.compiler))
                 if self._watcher.has_missed:
                     self.dependencies.add(UNSEEN)
-            self._process, self.is_watched = None, True
 
     def restart_unwatched(self) -> None:
         """For timing a kernel that opens files in its calls. The next worker after this one is watched again."""

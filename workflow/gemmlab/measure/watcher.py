@@ -7,7 +7,7 @@ import socket
 import stat
 import sys
 import threading
-from collections.abc import Iterable
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,11 +30,12 @@ _NOT_THE_CALLS_FAULT = (errno.EACCES, errno.EPERM, errno.ENOSPC, errno.EDQUOT, e
 class Watcher:
     """`ignored` are folders that gemmlab itself reads in the worker."""
 
-    def __init__(self, notes: Notes, scratch: Path, ignored: Iterable[Path]) -> None:
+    def __init__(self, notes: Notes, scratch: Path, ignored: list[Path]) -> None:
+        self._ours = ("/proc/self/task", "/proc/stat", *(str(each.absolute()) for each in ignored))
         self._notes, self._scratch, self._ignored = notes, f"{scratch}/", Ignored([scratch, *ignored])
         self.is_paused = False
         self.has_missed = False  # any call
-        self.stops = 0  # of calls that may be a kernel's, each of which has cost it some microseconds
+        self.stops = Counter[str]()  # by path, of those that may be a kernel's
         self._socket, self.other_end = socket.socketpair()
         self._thread = threading.Thread(target=syscalls.listen, args=(self._socket, self._hear), daemon=True)
         self._thread.start()
@@ -59,7 +60,8 @@ class Watcher:
         is_relative = call.name in _FROM_A_FOLDER
         place, folder = (1, 0) if is_relative else (0, None)
         path = self._real(call, call.path(place, folder))
-        self.stops += bool(path) and not path.startswith(("/proc/self/task", "/proc/stat", self._scratch))
+        if not path.startswith(self._ours):
+            self.stops[path] += 1
         if call.name.startswith("open"):
             flags = call.arguments[place + 1]
             self._open(path, int.from_bytes(call.memory(2, 8), sys.byteorder) if "2" in call.name else flags)

@@ -45,6 +45,11 @@ def forced() -> set[str]:
     return set(map(str, named)) | ({"measure", "roofs"} if options.forceall else set())
 
 
+def report_file() -> Path | None:
+    """Where Snakemake is to write its own report."""
+    return Path(name) if (name := _options().report) else None
+
+
 def deletes_all_output() -> bool:
     return bool(_options().delete_all_output)
 

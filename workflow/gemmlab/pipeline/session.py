@@ -24,7 +24,7 @@ from gemmlab.pipeline.plan import Plan
 from gemmlab.pipeline.progress import Progress
 from gemmlab.pipeline.published import published
 from gemmlab.pipeline.steps import MAIN_PROCESS
-from gemmlab.storage import atomic, digest, write_bytes
+from gemmlab.storage import atomic, digest, ledger, write_bytes
 from gemmlab.study.config.files import FILES_VARIABLE, layered
 from gemmlab.study.config.model import resolve
 from gemmlab.study.config.schema import validate
@@ -44,6 +44,9 @@ def open_plan(workflow: Any) -> Plan:
             return plan
         forced = internals.forced()
         _spare_records(forced)
+        if report := internals.report_file():
+            ledger.check([report])
+            atexit.register(ledger.enter_single, report)
         files = list(map(Path, os.environ.get(FILES_VARIABLE, "").splitlines())) or invocation.configfiles
         plan = _make_plan(files, invocation.overrides, internals.submits_jobs(workflow), forced)
     if invocation.is_main:

@@ -20,6 +20,7 @@ UNKNOWN = "unknown"  # it changed while it was in use; no file's state equals th
 # By path: a hash of the file's content, or one of those three. With a slash at its end, a hash of a folder's names.
 States = dict[str, str]
 
+MOST_HASHED_BYTES = 2**31  # a larger file is known by its date, as the kernel that opens it has a deadline
 _MADE_BY_RUNNING = {"__pycache__", ".snakemake"}
 
 
@@ -36,6 +37,8 @@ def state_of(path: str | Path, unchanged_since: float | None = None) -> str:
                 state_of(Path(path).parent / target, unchanged_since) if Path(path).exists() else ABSENT
             )
             state = UNKNOWN if leads_to == UNKNOWN else digest(os.fsencode(target), leads_to)
+        elif status.st_size > MOST_HASHED_BYTES:
+            state = digest(status.st_size, status.st_ctime_ns)
         elif stat.S_ISREG(status.st_mode):
             state = cache.content_hash(path)[:16]
         else:
