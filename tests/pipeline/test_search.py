@@ -24,9 +24,11 @@ KERNEL = """# /// kernel
 # device = "cpu"
 # params = {WAIT = 3}
 # ///
-import os, time, numpy as np
+import functools, os, time, numpy as np
 
 HAS_LUCK = not os.path.exists("winner.txt")
+
+leave_word = functools.cache(lambda: open("winner.txt", "w").close())
 
 def prepare(a, b, c, WAIT):
     def call():
@@ -35,7 +37,7 @@ def prepare(a, b, c, WAIT):
         if c.shape == (8, 8):
             time.sleep(0.05 if WAIT == 2 and not HAS_LUCK else 0 if WAIT == 2 else 0.01)
             if WAIT == 2:
-                open("winner.txt", "w").close()
+                leave_word()
     return call
 """
 

@@ -23,7 +23,7 @@ def test_every_config_key(gemmlab, project, results):
         ("bench-1.a", "gpu", "skipped", "3")
     }
     manifest = json.loads((project / table).with_name("run.json").read_text())
-    assert manifest["config"]["cluster"]["account"] == "0123"
+    assert manifest["config"]["cluster"] == {"gpu_type": "h100", "constraint": "avx512", "exclusive": False}
 
 
 def test_a_preset_is_planned_for_a_cluster(gemmlab, project):
