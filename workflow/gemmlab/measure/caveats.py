@@ -16,6 +16,7 @@ from gemmlab.records.format import Measurement
 MOST_BYTES = 2**28  # of a timed problem that is probed, so that its copies fit beside it
 SHARE_FOR_TIMING = 0.03  # of the seconds that a row took to measure, for timing its probes
 SECONDS_FOR_TIMING = 0.03  # those of a small shape
+QUICK_SECONDS = 2e-4  # a call that costs little even if a probe makes it a hundred times slower
 
 
 @dataclass
@@ -59,8 +60,12 @@ def add_slowdowns(worker: Supervisor, subjects: list[Subject]) -> None:
     for subject in subjects:
         first, case = subject.rows[0], subject.efforts[0][0]
         if small := [shape for shape in first.probed_shapes if shape in first.conformance_shapes]:
-            ask(case, first, small[0], math.inf)
-            ask(case, first, small[-1], SECONDS_FOR_TIMING)
+            seconds_per_flop = min(statistics.median(row.samples) / row.flops for row in subject.rows)
+            if seconds_per_flop * case.problem.operation.flops(small[-1]) < QUICK_SECONDS:
+                ask(case, first, small[-1], math.inf)
+            else:
+                ask(case, first, small[0], math.inf)
+                ask(case, first, small[-1], SECONDS_FOR_TIMING)
         for row, (case, effort) in zip(subject.rows, subject.efforts, strict=True):
             row.slow_on = first.slow_on
             timed.append((case, row, SHARE_FOR_TIMING * effort))

@@ -40,8 +40,11 @@ def time_probes(runner: Runner, case: Case, row: Measurement, shape: Shape, allo
     deadline, found = time.perf_counter() + allowance, dict(row.slow_on)
     timer = _Timer(runner, case, row, shape)
     with suppress(Skip, Unavailable, MemoryError, OSError), np.errstate(all="ignore"):
-        samples = row.samples if shape == row.shape else [timer.ordinary(0), timer.ordinary(0)]
-        least, usual = min(samples), statistics.median(samples)
+        usual = (
+            statistics.median(row.samples)
+            if shape == row.shape
+            else min(timer.ordinary(0), timer.ordinary(0))
+        )
         for name, visits in timer.probes():
             known = found.get(name)
             expected = usual * (min(known.factor, MOST_EXPECTED) if known else 1)
@@ -49,12 +52,12 @@ def time_probes(runner: Runner, case: Case, row: Measurement, shape: Shape, allo
                 continue
             found.pop(name, None)
             for visit in visits:
-                seconds, factor = visit(SLOW * least), None
+                seconds, factor = visit(SLOW * usual), None
                 if known and timer.loading + seconds > COSTLY_SECONDS / 2:
-                    seconds = min(seconds, visit(SLOW * least))
+                    seconds = min(seconds, visit(SLOW * usual))
                     factor = seconds / usual if seconds > PLAINLY_SLOW * usual else None
-                if not factor and seconds > SLOW * least:
-                    factor = confirmed(visit, timer.ordinary, seconds, least)
+                if not factor and seconds > SLOW * usual:
+                    factor = confirmed(visit, timer.ordinary, seconds, usual)
                 if factor:
                     found[name] = Slowdown(round(factor, 2), shape)
                     break
@@ -64,10 +67,10 @@ def time_probes(runner: Runner, case: Case, row: Measurement, shape: Shape, allo
 def confirmed(probe: Visit, ordinary: Visit, first: float, hope: float) -> float | None:
     """The factor by which the probe is slower, if it is. Other work only adds time, so every call must be slow.
 
-    `hope` is the least time that is known on ordinary values. It keeps a suspicion alive, but proves nothing.
+    `hope` is an earlier time on ordinary values. It keeps a suspicion alive past a bad start, and proves nothing.
     """
     costly, least, usual = time.perf_counter() + COSTLY_SECONDS, first, [ordinary(0)]
-    while least > SLOW * (quickest := min(hope, *usual)):
+    while least > SLOW * (quickest := min(usual) if len(usual) >= FEWEST_VISITS else min(hope, *usual)):
         is_enough = len(usual) >= (FEWEST_VISITS if time.perf_counter() > costly else USUAL_VISITS)
         if (is_enough and least > SLOW * max(usual)) or len(usual) == MOST_VISITS:
             return least / min(usual) if least > SLOW * statistics.median(usual) else None
