@@ -1,3 +1,4 @@
+import json
 import re
 import shlex
 import subprocess
@@ -189,3 +190,26 @@ def test_narrow_files_are_rounded_and_c_is_saved(gemmlab, matrices):
     assert status == 0 and "1 of 6 values rounded to float8_e4m3" in err
     assert "float8_e4m3 matmul (C in bfloat16, B transposed) 2x2x3" in out
     assert Path("C.csv").read_text() == "7.0,8.0\n16.0,17.0\n"
+
+
+def test_the_flags_of_a_problems_kind_repeat(gemmlab):
+    words = [
+        "cpu_numpy",
+        "--shape",
+        "16",
+        "--budget",
+        "0.01",
+        "--transpose",
+        "a",
+        "--transpose",
+        "b",
+        "--values",
+        "wide",
+        "--values",
+        "sparse",
+    ]
+    rows = json.loads(gemmlab("bench", *words, "--json").out)
+    assert [(row["transpose"], row["values"]) for row in rows] == [
+        (transpose, values) for transpose in "ab" for values in ("wide", "sparse")
+    ]
+    assert "--save writes one matrix" in gemmlab("bench", *words, "--save", "c.npy").err

@@ -236,3 +236,16 @@ def test_roofs_that_cannot_be_measured_are_left_out_until_a_retry(lab, make_plan
 def test_names_that_would_clash_are_refused(lab, make_plan, host, setting):
     with pytest.raises(UserError, match=f"^{next(iter(setting))}: "):
         make_plan(host, **setting)
+
+
+def test_each_dtype_and_transpose_has_a_job_of_its_own(here, make_plan, host):
+    lists = {"dtype": ["float32", "bfloat16:float32"], "transpose": "none, b", "values": ["uniform", "wide"]}
+    here.configure({"e": {"shapes": [8], "kernels": ["cpu_numpy"]} | lists})
+    jobs = make_plan(host).jobs
+    assert [key.split("/")[1] for key in jobs] == [
+        "float32",
+        "float32-b",
+        "bfloat16-float32",
+        "bfloat16-float32-b",
+    ]
+    assert {len(job.cases) for job in jobs.values()} == {2}

@@ -94,7 +94,7 @@ def bench(
     catalog = catalog_of(local)
     experiment = as_experiment(kernels, operation, catalog, configfile) | {
         "dtype": ",".join(dtype) if dtype else None,
-        "transpose": transpose or None,  # not joined, as `a,b` means both
+        "transpose": ",".join(transpose) if transpose else None,
         "values": ",".join(values) if values else None,
         "observe": ",".join(observe or []),
         "shapes": shapes(shape) if shape else None if files else [DEFAULT_SHAPE],

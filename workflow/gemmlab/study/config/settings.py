@@ -19,7 +19,7 @@ _Seconds = Annotated[float, Meta(gt=0, le=1_000_000)]
 _SOME = Meta(min_length=1)
 _Sizes = list[int | str]
 _TRANSPOSE = {
-    "spellings": dict.fromkeys(("false", "no", "off"), "none") | dict.fromkeys(("ab", "a,b", "a, b"), "both"),
+    "spellings": dict.fromkeys(("false", "no", "off"), "none") | {"ab": "both"},
     "advice": "Say which operand is stored transposed: a, b, both or none. A layer's weights, n x k, are b.",
 }
 

@@ -74,8 +74,6 @@ def _list(value: Any, schema: Schema, place: tuple[str, ...]) -> list[Any]:
             )
     if schema.get("format") == "words":
         value = _flags(value, place)
-    elif isinstance(value, str) and value.strip().lower() in inner.get("spellings", {}):
-        value = [value]
     elif isinstance(value, str) and inner.get("format") not in ("path", "code"):
         value = re.split(r"\s*[,;]\s*", value.strip(" ,;")) if value.strip(" ,;") else []
     items = value if isinstance(value, list) else [value]
