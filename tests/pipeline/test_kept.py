@@ -74,6 +74,27 @@ def test_on_a_system_that_cannot_watch_a_kernel_is_verified_again(here, run, mon
     check_that_it_is_verified_again(run, lambda: here.write("sign", "-1"))
 
 
+def test_a_search_in_doubt_keeps_its_winner_in_every_round(here, make_plan, host):
+    counts = (
+        "SIGN = 1\nimport pathlib\ncount = pathlib.Path('count')\ncount.write_text(count.read_text() + '.')"
+    )
+    here.write("count", "")
+    here.write(
+        "kernels/mine.py",
+        PLAIN.format(counts).replace("c):", "c, U):").replace("# device", "# params = {U = 1}\n# device"),
+    )
+    here.configure({"one": ONE["one"] | {"sweep": {"U": [1, 2]}, "search": 2}}, rounds=2, threads=1)
+    runs = []
+    for _ in range(2):
+        plan = make_plan(host)
+        for key, path in plan.records.items():
+            steps.measure(
+                plan.jobs[key], host, path, Path("log"), plan.searched_in(key), plan.in_doubt.get(key)
+            )
+        runs.append([store.load(path, store.Record).measurements for path in plan.records.values()])
+    assert (len(plan.in_doubt), plan.damaged) == (2, []) and runs[0] == runs[1]
+
+
 def test_an_edit_inside_a_package_is_seen(tmp_path):
     hashes = []
     for text in ("one", "other", "one"):

@@ -39,7 +39,7 @@ _CACHE_VARIABLES = (
     *(f"{name}_CACHE_DIR" for name in ("CUPY", "TRITON", "TORCHINDUCTOR", "NUMBA", "POCL")),
     *("CCACHE_DIR", "CUDA_CACHE_PATH"),
 )
-_BOOKKEEPING = r"/(__pycache__|\.snakemake|[^/]*\.(dist|egg)-info)/|/site-packages/$"
+_BOOKKEEPING = r"/(__pycache__|[^/]*\.(dist|egg)-info)/|/site-packages/$"
 
 
 class Note(NamedTuple):
@@ -81,8 +81,9 @@ class Ignored:
         caches = [os.path.expanduser(f"~/{name}") for name in _CACHES]  # noqa: PTH111
         caches += filter(None, map(os.environ.get, _CACHE_VARIABLES))
         caches += [f"{os.environ.get('XDG_CACHE_HOME', '')}/pocl"]
-        every = [*folders, *map(Path, caches), cache.folder() / "entries", PACKAGE]
+        every = [*folders, *map(Path, caches), cache.folder() / "entries", Path(".snakemake"), PACKAGE]
         every = [form for folder in every for form in (folder.absolute(), folder.resolve())]
+        every = [folder for folder in every if not Path.cwd().is_relative_to(folder)]  # as with CCACHE_DIR=.
         self._inside = tuple(f"{folder}/" for folder in (*every, STDLIB, "/proc", "/sys", "/dev"))
         others = Path.cwd() / "any", Path(sysconfig.get_path("purelib")), STDLIB
         # A program that resolves a path looks at each folder on its way.

@@ -96,8 +96,7 @@ class Plan:
 
     def searched_in(self, key: str) -> list[Path]:
         """The first round's record, if this job measures its winners."""
-        first = f"{key.rpartition('.round')[0]}.round1"
-        return [self.records[first]] if self.jobs[key].awaits_winners else []
+        return [self.records[_first_round(key)]] if self.jobs[key].awaits_winners else []
 
     def _input_seals(self, key: str) -> list[Path]:
         if self.records[key].exists():
@@ -115,13 +114,16 @@ class Plan:
             return False
         try:
             record = store.load(path, Record)
-            for first in self.searched_in(key):
-                winners = [case.variant for case in job.after(store.load(first, Record)).cases]
-                if winners != list(map(record.variant, record.measurements)):
-                    return None
         except UserError as error:
             self.damaged.append(str(error))
             return False
+        awaits_verifying = job.awaits_winners and _first_round(key) in self.in_doubt
+        for first in [] if awaits_verifying else self.searched_in(key):
+            if not first.exists():
+                return False
+            winners = [case.variant for case in job.after(store.load(first, Record)).cases]
+            if winners != list(map(record.variant, record.measurements)):
+                return None
         if not present.agrees_with(record.dependencies, job.siblings):
             return None
         statuses = {row.status for row in record.measurements}
@@ -132,7 +134,7 @@ class Plan:
         )
         if deserves_more_time or (self.config.settings.retry and may_be_the_machine):
             return False
-        if not present.confirms(record.dependencies, job.siblings):
+        if awaits_verifying or not present.confirms(record.dependencies, job.siblings):
             self.in_doubt[key] = path
         return key not in self.in_doubt
 
@@ -157,6 +159,10 @@ class Plan:
 def _key(job: Job) -> str:
     folder = f"{job.experiment}/{job.part.replace(':', '-')}" if job.part else job.experiment
     return f"{folder}/{file_stem(job.kernel.name)}.round{job.round}"
+
+
+def _first_round(key: str) -> str:
+    return f"{key.rpartition('.round')[0]}.round1"
 
 
 def has_roofs(path: Path) -> bool:

@@ -81,10 +81,12 @@ def _run(job: Job, host: Host | None, log: Path) -> Record:
 
 
 def _bears_out(check: Record, record: Record) -> bool:
-    statuses = [[row.status for row in each.measurements if not row.trial] for each in (check, record)]
+    new, old = (
+        [(row.params, row.status) for row in each.measurements if not row.trial] for each in (check, record)
+    )
     shared = (check.dependencies.keys() & record.dependencies.keys()) - {LOADERS_LIST}
     is_same = all(check.dependencies[key] == record.dependencies[key] for key in shared)
-    return statuses[0] == statuses[1] and is_same and check.machine == record.machine
+    return new == old and is_same and check.machine == record.machine
 
 
 @_step()
