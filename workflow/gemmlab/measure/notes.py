@@ -21,6 +21,8 @@ UNSEEN = "something that cannot be seen"  # so the job is verified again before 
 VARIABLE = "variable "
 PROGRAM = "a program was started"
 COMPILING = "compiling"  # its state says whether gemmlab's own work starts or ends
+# A thread asks for these paths to tell the watcher whether its next calls are worth following.
+LOOK_AWAY, LOOK_AGAIN = "/proc/gemmlab/look-away", "/proc/gemmlab/look-again"
 # In place of a file's state.
 WRITTEN = "written"
 REPLACED = "replaced"  # written so that nothing is left of what was there

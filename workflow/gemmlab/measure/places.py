@@ -47,8 +47,9 @@ class Places:
 
     def keys(self, path: str, state: str, is_tied: bool) -> States:
         """What stands for a file's state. `is_tied` says that the project may have been reached by its full path."""
-        if state == ABSENT and (folder := path.rpartition("/"))[0] in self._programs:
-            return {ON_PATH + folder[2]: state_of_program(folder[2])}
+        parent, _, program = path.rpartition("/")
+        if state == ABSENT and parent in self._programs:
+            return {ON_PATH + program: state_of_program(program)}
         for name, folder in (self._installations | (self._searched if state == ABSENT else {})).items():
             if f"{path}/".startswith(f"{folder}/"):
                 return {name + path.removeprefix(folder): state}

@@ -16,7 +16,17 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import Any
 
-from gemmlab.measure.notes import COMPILING, IMPORTING, REPLACED, VARIABLE, WRITTEN, Ignored, Notes
+from gemmlab.measure.notes import (
+    COMPILING,
+    IMPORTING,
+    LOOK_AGAIN,
+    LOOK_AWAY,
+    REPLACED,
+    VARIABLE,
+    WRITTEN,
+    Ignored,
+    Notes,
+)
 from gemmlab.paths import STDLIB, is_gemmlab, is_installed, is_system
 from gemmlab.toolchains.cache import ENVIRONMENT, reads_environment, state_of
 
@@ -67,16 +77,19 @@ class Recorder:
     def compiling(self) -> Iterator[None]:
         """A build reports for itself what it read."""
         self.note(COMPILING, "starts")
+        os.access(LOOK_AWAY, os.F_OK)
         try:
             with self.recording(False):
                 yield
         finally:
+            os.access(LOOK_AGAIN, os.F_OK)
             self.note(COMPILING, "ends")
 
     @contextmanager
     def watching(self) -> Iterator[list[str]]:
-        """After the block, the list holds what the watcher saw it read."""
+        """For a block within `compiling`. Afterwards the list holds what the watcher saw it read."""
         start, names = self._notes.end(), list[str]()
+        os.access(LOOK_AGAIN, os.F_OK)
         yield names
         notes = self._notes.read(start)
         others = {note.name for note in notes if note.state in (WRITTEN, REPLACED, IMPORTING)}

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gemmlab.measure import syscalls
-from gemmlab.measure.notes import PROGRAM, REPLACED, UNSEEN, WRITTEN, Ignored, Notes
+from gemmlab.measure.notes import LOOK_AGAIN, LOOK_AWAY, PROGRAM, REPLACED, UNSEEN, WRITTEN, Ignored, Notes
 from gemmlab.measure.syscalls import SystemCall
 from gemmlab.paths import is_installed
 from gemmlab.toolchains.cache import ENVIRONMENT, state_of
@@ -22,6 +22,7 @@ _FROM_A_FOLDER = {
     *("openat", "openat2", "newfstatat", "statx", "faccessat", "faccessat2", "readlinkat", "execveat"),
     *("mkdirat", "linkat", "renameat", "renameat2"),
 }
+_WORDS = LOOK_AWAY.encode(), LOOK_AGAIN.encode()
 _SYSTEM_SOCKETS = ("/run/", "/var/run/", "/tmp/nvidia-mps/", "/tmp/.X11-unix/")
 _THROUGH_PROC = re.compile(r"/(?:proc/(?:self|thread-self|\d+)|dev)/(cwd/|root/|fd/|environ$)")
 _NOT_THE_CALLS_FAULT = (errno.EACCES, errno.EPERM, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENOMEM)
@@ -34,6 +35,7 @@ class Watcher:
         self._ours = ("/proc/self/task", "/proc/stat", *(str(each.absolute()) for each in ignored))
         self._notes, self._scratch, self._ignored = notes, f"{scratch}/", Ignored([scratch, *ignored])
         self.is_paused = False
+        self._unwatched: set[int] = set()  # the threads that are checking a cached build's files
         self.has_missed = False  # any call
         self.stops = Counter[str]()  # by path, of those that may be a kernel's
         self._socket, self.other_end = socket.socketpair()
@@ -47,7 +49,9 @@ class Watcher:
 
     def _hear(self, call: SystemCall) -> None:
         try:
-            if not self.is_paused:
+            if "access" in call.name and (word := call.memory(call.name != "access", 32)).startswith(_WORDS):
+                (self._unwatched.add if word.startswith(_WORDS[0]) else self._unwatched.discard)(call.thread)
+            elif not (self.is_paused or call.thread in self._unwatched):
                 self._follow(call)
         except (OSError, ValueError, OverflowError) as error:  # else a bad argument, or its process has ended
             self.has_missed |= getattr(error, "errno", None) in _NOT_THE_CALLS_FAULT
