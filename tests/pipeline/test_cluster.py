@@ -153,6 +153,16 @@ def test_another_kind_of_node_or_cupy_measures_again(lab, make_plan, monkeypatch
     assert changed() == {"cpu", "gpu"}
 
 
+def test_only_a_job_whose_system_the_login_node_lacks_is_verified_again(lab, make_plan):
+    plan, key = make_plan(None), "small/cpu_naive.round1"
+    steps.measure(plan.jobs[key], None, path := plan.records[key], lab.folder / "log")
+    assert make_plan(None).standing == {path}
+    record = store.load(path, store.Record)
+    record.dependencies["/usr/lib/libonly_on_nodes.so"] = "its hash"
+    store.save(path, record)
+    assert make_plan(None).in_doubt == {key: path}
+
+
 def test_what_a_node_lacks_is_an_error_row(lab, make_plan, host, monkeypatch):
     bare = replace(host, gpu=None, missing={"cuda": "no driver", "cc": "no C compiler"})
     monkeypatch.setattr(node, "survey", lambda devices: bare)
