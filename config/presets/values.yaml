@@ -1,6 +1,6 @@
 # Each fast kernel against its library, on noise and on matrices like those that programs multiply.
 #
-# It has one short round, as the references take longer than the timing. They need 28 GB of disk with a GPU.
+# It has one short round, as the references take longer than the timing. They need 32 GB of disk with a GPU.
 
 rounds: 1
 budget: 0.1
@@ -12,6 +12,13 @@ experiments:
     values: &families [uniform, wide, softmax, markov, decaying, graded, sparse, triangular]
     shapes: [4096]
     kernels: [gpu_cublas, gpu_auto, gpu_split, gpu_fused]
+    baseline: gpu_cublas
+
+  values_sizes:
+    dtype: float32
+    values: [uniform, markov] # the best case of gpu_split, and the worst
+    shapes: [1024, 2048, 4097, 8192]
+    kernels: [gpu_cublas, gpu_auto, gpu_split]
     baseline: gpu_cublas
 
   values_streams:

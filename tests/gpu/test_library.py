@@ -21,7 +21,10 @@ def xp(request, host):
         pytest.skip("only Hopper's products go to our kernels")
     module = pytest.importorskip(request.param)
     if request.param == "cupy":
-        pool = module.get_default_memory_pool()
+        # The default pool may have room to spare from earlier tests, which no limit takes away.
+        pool, before = module.cuda.MemoryPool(), module.cuda.get_allocator()
+        module.cuda.set_allocator(pool.malloc)
+        request.addfinalizer(lambda: module.cuda.set_allocator(before))
         return SimpleNamespace(
             put=lambda x, dtype: module.asarray(np.ascontiguousarray(x, dtype)),
             get=lambda x: x.get().astype(float),
