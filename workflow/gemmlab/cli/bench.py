@@ -83,9 +83,6 @@ def bench(
     """Verify and time kernels now, taking turns, with ratios to the first."""
     from gemmlab.cli.progress import Progress
     from gemmlab.matrices import write_matrix
-    from gemmlab.records.table import COLUMNS, passed, write_csv
-    from gemmlab.report.terminal import print_rows
-    from gemmlab.report.wording import labelled
     from gemmlab.storage import ledger
     from gemmlab.study.bench import FROM_THE_CONFIG, run_bench
     from gemmlab.study.config.model import catalog_of
@@ -125,6 +122,11 @@ def bench(
     except UserError as error:  # the readers name their settings as the config writes them
         setting = r"`(header|index|size_line|decimal|stored_as): ([^`]+)`"
         raise UserError(re.sub(setting, r"`--read \1=\2`", str(error))) from None
+    # Only now, as `run_bench` imports pandas while it waits.
+    from gemmlab.records.table import COLUMNS, passed, write_csv
+    from gemmlab.report.terminal import print_rows
+    from gemmlab.report.wording import labelled
+
     with beside_json(table[COLUMNS] if json else None):
         print_rows(table, baseline=first_part.kernels[0].name)
         ledger.check(filter(None, [csv, save]))  # again, as the measuring may have taken hours

@@ -1,5 +1,6 @@
 """In the worker: hardware counters of one call. A profiler must start its program, so the call is another process's."""
 
+import gc
 import os
 import pickle
 import shutil
@@ -60,4 +61,5 @@ def _call_once(task: Path) -> None:
 
 
 if __name__ == "__main__":
+    gc.enable()
     _call_once(Path(sys.argv[1]))

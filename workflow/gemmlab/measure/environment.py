@@ -63,12 +63,14 @@ def child_environment(cores: list[int], scratch: Path) -> dict[str, str]:
 
 def unlimited_threads(count: int) -> dict[str, str]:
     """The variables by which OpenMP starts this many threads, or as many as a kernel asks for, on any cores."""
-    return {"OMP_NUM_THREADS": str(count), "OMP_THREAD_LIMIT": "1024", "OMP_WAIT_POLICY": "passive"}
+    openmp = {"OMP_NUM_THREADS": str(count), "OMP_THREAD_LIMIT": "1024", "OMP_WAIT_POLICY": "passive"}
+    return openmp | {"OPENBLAS_NUM_THREADS": "1"}  # NumPy's would only spin
 
 
 def python_running(module: str) -> list[str]:
     """The command that runs a module of this very gemmlab, which as a checkout need not be installed."""
-    start = f"""import runpy, sys
+    start = f"""import gc, runpy, sys
+gc.disable()  # imports make no garbage. A module that runs for long turns it on again
 if (folder := {str(PACKAGE.parent)!r}) not in sys.path: sys.path.insert(0, folder)
 runpy.run_module({module!r}, run_name="__main__")"""
     return [sys.executable, "-Pu", "-c", start]

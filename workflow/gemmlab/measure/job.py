@@ -90,6 +90,7 @@ def run_jobs(
     log_of: Callable[[Job], Path],
     on_turn: Callable[[list[Case]], None] = lambda cases: None,
     save_to: Callable[[Case], Path | None] = lambda case: None,
+    meanwhile: Callable[[], object] = lambda: None,  # work that can be done while the workers start
 ) -> list[Record]:
     """Measure problem by problem. Several jobs take turns, a block of samples each, so that drift hits all alike."""
     running = [_RunningJob(job, host, log_of(job), takes_turns=len(jobs) > 1) for job in jobs]
@@ -105,6 +106,7 @@ def run_jobs(
             on_turn([case for _, case in turn])
             for place, case in turn:
                 running[place].enter(case)
+            meanwhile()
             for place, case in turn:
                 running[place].begin(case, save_to(case))
             _sample([running[place] for place, _ in turn])
@@ -235,11 +237,11 @@ class _RunningJob:
 
     def _conform(self, case: Case) -> None:
         threads = self.row.threads or self._settings.threads
-        with closing(OtherThreads(self.worker, self.job.kernel, threads)) as others:
+        with closing(OtherThreads(self.worker, self.job.kernel, case, threads)) as others:
             self._ask("open", case, self.row)
             before = self.worker.count_threads()
             self._ask("conform")
-            if self.row.status == "ok" and (failure := others.check(case, self.row.conformance_shapes)):
+            if self.row.status == "ok" and (failure := others.check(self.row.conformance_shapes)):
                 self._fail(failure)
         self._conformance[case.variant.key()] = msgspec.structs.replace(self.row)
         # A kernel that starts a pool for each shape would share its cores with the earlier pools, which may spin.

@@ -17,18 +17,21 @@ MOST_FLOPS = 2**26  # of a timed shape that is checked too
 
 
 class OtherThreads:
-    def __init__(self, worker: Supervisor, kernel: Kernel, timed_threads: int) -> None:
-        self._first, self._is_on_cpu = worker, kernel.runtime == "cpu"
+    def __init__(self, worker: Supervisor, kernel: Kernel, case: Case, timed_threads: int) -> None:
+        self._first, self._case, self._is_on_cpu = worker, case, kernel.runtime == "cpu"
         self._counts = [count for count in COUNTS if count != timed_threads]
         if kernel.toolchain == "python":  # a module need not bear being imported twice
             del self._counts[1:]
         self._second = worker.with_threads(self._counts[0])
         if self._is_on_cpu and re.search(r"\bomp[ _.]|OMP_NUM_THREADS", decoded(kernel.content)):
-            self._second.start()  # beside the first, which saves the wait
+            self._second.tell("build", [case], 1)  # beside the first, which saves the wait
 
-    def check(self, case: Case, passed: list[Shape]) -> Failure | None:
+    def check(self, passed: list[Shape]) -> Failure | None:
         """To be called once the first worker has run the kernel, and so has loaded whatever it needs."""
-        if not (self._second.is_running or (self._is_on_cpu and self._first.has_openmp())):
+        case = self._case
+        if self._second.is_running:
+            self._second.answer()
+        elif not (self._is_on_cpu and self._first.has_openmp()):
             return None
         timed = [case.problem.shape] if case.problem.flops <= MOST_FLOPS else []
         shapes = [shape for shape in passed if shape[2:] <= (LONGEST_SUM,)] or passed[:1]

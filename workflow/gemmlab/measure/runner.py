@@ -85,7 +85,8 @@ class Runner:
     def build(self, cases: list[Case], threads: int) -> None:
         """On all the CPUs, however few the kernel gets."""
         builder, compiler = self.builder, TOOLCHAINS[self.kernel.toolchain]
-        assert isinstance(compiler, Compiler)
+        if not isinstance(compiler, Compiler):
+            return
 
         def build(unit: Unit) -> None:
             os.sched_setaffinity(0, self._all_cpus)

@@ -109,11 +109,10 @@ def _explain(error: BaseException, runner: Runner) -> tuple[Status, str]:
 if __name__ == "__main__":
     die_with_input()
     gc.freeze()  # each case starts with a collection, which need not go through our modules
+    gc.enable()
     faulthandler.enable()
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(
-        resource.RLIMIT_NOFILE, (min(most_files, 2**16), most_files)
-    )  # each load keeps one open
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)  # each load of a kernel keeps one open
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 2**16), most_files))
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     with suppress(OSError):  # if memory runs out, this process is the one to go
         Path("/proc/self/oom_score_adj").write_text("1000")

@@ -4,11 +4,12 @@ import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
-import pandas as pd
 
 from gemmlab.catalog import Kernel
 from gemmlab.lifetime import scratch_folder
@@ -17,13 +18,15 @@ from gemmlab.measure.job import run_jobs, turns
 from gemmlab.model import Array, Variant
 from gemmlab.records.format import Manifest, Record
 from gemmlab.records.store import Run
-from gemmlab.records.table import results_table
 from gemmlab.storage import digest, file_stem
 from gemmlab.study.config.model import Config, Experiment
 from gemmlab.study.gate import check_gate, check_points, with_causes
 from gemmlab.study.kept_inputs import kept
 from gemmlab.study.plan import describe_experiments, plan_jobs, survey_for
 from gemmlab.study.revisions import check_reads, search_paths
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # The settings that it takes from the folder's own.
 FROM_THE_CONFIG = ("seed", "threads", "timeout", "strict", "opencl")
@@ -34,7 +37,7 @@ def run_bench(
     on_turn: Callable[[list[Case], int], None],
     keep_result: bool,
     at_least: float | None = None,
-) -> tuple[pd.DataFrame, Array | None]:
+) -> tuple["pd.DataFrame", Array | None]:
     """The rows, and if it is asked for, the first verified one's C. `on_turn` also gets the number of turns."""
     if at_least is not None:
         check_gate(at_least, config.experiments[0].kernels)
@@ -78,10 +81,15 @@ def run_bench(
                     log_of=lambda job: logs / f"{file_stem(job.kernel.name)}.log",
                     on_turn=lambda cases: on_turn(cases, count),
                     save_to=lambda case: result_file(case.variant) if keep_result else None,
+                    meanwhile=lambda: import_module(
+                        "gemmlab.records.table"
+                    ),  # pandas takes as long as a worker
                 )
                 for job, record in zip(each, records[-len(each) :], strict=True):
                     if job.kernel.name in copies:
                         check_reads(job, record, copies[job.kernel.name])
+        from gemmlab.records.table import results_table
+
         experiments = describe_experiments(config)
         manifest = Manifest(
             machine=host.slug,

@@ -1,9 +1,7 @@
 """`gemmlab bench --at-least`: which kernels are surely too slow. docs/compare.md gives the method."""
 
 import math
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from gemmlab.catalog import Kernel
 from gemmlab.errors import UserError
@@ -12,6 +10,9 @@ from gemmlab.model import format_params
 from gemmlab.records.format import baseline_point
 from gemmlab.records.statistics import Estimate, digits
 from gemmlab.study.config.model import Experiment
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def check_gate(at_least: float, kernels: list[Kernel]) -> None:
@@ -48,14 +49,16 @@ def check_points(experiment: Experiment, jobs: list[Job]) -> None:
         )
 
 
-def with_causes(table: pd.DataFrame, at_least: float | None) -> pd.DataFrame:
+def with_causes(table: "pd.DataFrame", at_least: float | None) -> "pd.DataFrame":
     """The table, in which a verified row that fails the run all the same says why in its `detail`."""
     if at_least:
         first = table.kernel.iloc[0]
         table = table.assign(
             is_gated=True,
             too_slow=[_too_slow(speedup, at_least, first) for speedup in table.paired_speedup],
-            uncompared=[_uncompared(row, first) for row in table.itertuples()],
+            uncompared=[
+                _uncompared(row, first) for row in table.assign(is_trial=table.trial.notna()).itertuples()
+            ],
         )
     details = []
     for row in table.itertuples():
@@ -65,7 +68,7 @@ def with_causes(table: pd.DataFrame, at_least: float | None) -> pd.DataFrame:
 
 
 def _uncompared(row: Any, first: str) -> str:
-    if row.status != "ok" or row.kernel == first or pd.notna(row.trial) or row.paired_speedup:
+    if row.status != "ok" or row.kernel == first or row.is_trial or row.paired_speedup:
         return ""
     place = f" at {format_params(row.compared_at)}" if row.compared_at else ""
     return f"{first} has no time{place} to compare it with"

@@ -1,6 +1,5 @@
 """The build cache, and the states of files by which it knows that a build still holds."""
 
-import glob
 import os
 import re
 import stat
@@ -45,9 +44,7 @@ def state_of(path: str | Path, unchanged_since: float | None = None) -> str:
             return FOLDER
         return UNKNOWN if unchanged_since and os.lstat(path).st_ctime > unchanged_since else state
     except (OSError, ValueError):
-        # A pattern's state is the names that it matches.
-        matches = glob.glob(str(path)) if "*" in str(path) else []  # noqa: PTH207
-        return _of_names({Path(match).name for match in matches}) if matches else ABSENT
+        return ABSENT
 
 
 def state_of_program(name: str) -> str:
