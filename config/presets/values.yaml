@@ -16,7 +16,7 @@ experiments:
 
   values_sizes:
     dtype: float32
-    values: [uniform, markov] # the best case of gpu_split, and the worst
+    values: [uniform, markov] # an easy case for gpu_split, and a hard one
     shapes: [1024, 2048, 4097, 8192]
     kernels: [gpu_cublas, gpu_auto, gpu_split]
     baseline: gpu_cublas

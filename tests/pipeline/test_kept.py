@@ -126,6 +126,7 @@ def lab(tmp_path_factory):
             patch.setenv(name, "secret-value")
         for name in ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH"):
             patch.setenv(name, "/opt/secret-client", prepend=":")
+        patch.setenv("PYTHONPATH", str(tmp_path_factory.mktemp("secret-packages")), prepend=":")
         patch.setenv("OMP_SCHEDULE", "static")
         lab.runs = [lab.run("--config", "cluster={account: secret-account}") for _ in range(2)]
     return lab

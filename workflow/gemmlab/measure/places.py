@@ -12,7 +12,7 @@ from gemmlab.paths import ROOT, is_installed, is_system
 from gemmlab.records.store import Stored
 from gemmlab.storage import digest
 from gemmlab.toolchains.builder import ON_PATH
-from gemmlab.toolchains.cache import ABSENT, States, state_of_program
+from gemmlab.toolchains.cache import ABSENT, FOLDER, States, state_of_program
 from gemmlab.toolchains.native import SEARCH_PATHS
 
 PLACE = "place of "  # a folder that was reached by its absolute path, and so must not have moved
@@ -50,7 +50,8 @@ class Places:
         parent, _, program = path.rpartition("/")
         if state == ABSENT and parent in self._programs:
             return {ON_PATH + program: state_of_program(program)}
-        for name, folder in (self._installations | (self._searched if state == ABSENT else {})).items():
+        searched = self._searched if state in (ABSENT, FOLDER) else {}
+        for name, folder in (self._installations | searched).items():
             if f"{path}/".startswith(f"{folder}/"):
                 return {name + path.removeprefix(folder): state}
         way = next((way for way, folder in self._ways.items() if f"{path}/".startswith(f"{folder}/")), None)
