@@ -38,6 +38,7 @@ def is_gemmlab(path: Path) -> bool:
     return path.is_relative_to(PACKAGE) and not is_shipped(path)
 
 
+@functools.cache
 def is_installed(path: Path) -> bool:
     """Whether the file came with the system, Python, a package or gemmlab's code, and so is no kernel's own."""
     if is_shipped(path):

@@ -64,6 +64,8 @@ class Watcher:
         is_relative = call.name in _FROM_A_FOLDER
         place, folder = (1, 0) if is_relative else (0, None)
         path = self._real(call, call.path(place, folder))
+        if call.name == "readlink" and f"{path}/".startswith("/usr/") and not os.path.islink(path):  # noqa: PTH114
+            return None  # gcc asks of each part of each system header's path, thousands of times for C++
         if not path.startswith(self._ours):
             self.stops[path] += 1
         if call.name.startswith("open"):
