@@ -24,14 +24,12 @@ class OtherThreads:
             del self._counts[1:]
         self._second = worker.with_threads(self._counts[0])
         if self._is_on_cpu and re.search(r"\bomp[ _.]|OMP_NUM_THREADS", decoded(kernel.content)):
-            self._second.tell("build", [case], 1)  # beside the first, which saves the wait
+            self._second.start()  # beside the first, which saves the wait
 
     def check(self, passed: list[Shape]) -> Failure | None:
         """To be called once the first worker has run the kernel, and so has loaded whatever it needs."""
         case = self._case
-        if self._second.is_running:
-            self._second.answer()
-        elif not (self._is_on_cpu and self._first.has_openmp()):
+        if not (self._second.is_running or (self._is_on_cpu and self._first.has_openmp())):
             return None
         timed = [case.problem.shape] if case.problem.flops <= MOST_FLOPS else []
         shapes = [shape for shape in passed if shape[2:] <= (LONGEST_SUM,)] or passed[:1]

@@ -85,8 +85,7 @@ class Runner:
     def build(self, cases: list[Case], threads: int) -> None:
         """On all the CPUs, however few the kernel gets."""
         builder, compiler = self.builder, TOOLCHAINS[self.kernel.toolchain]
-        if not isinstance(compiler, Compiler):
-            return
+        assert isinstance(compiler, Compiler)
 
         def build(unit: Unit) -> None:
             os.sched_setaffinity(0, self._all_cpus)
