@@ -162,7 +162,7 @@ def report(name, pairs, repeats=1):
 
 def save(folder):
     for dtype in SIZES:
-        for kind in [*KINDS, an_infinity_in_each_row]:
+        for kind in KINDS:
             for name, matrix in zip("ab", pair_of(kind, dtype), strict=True):
                 array = matrix.cpu().numpy()
                 np.save(folder / f"{kind.__name__}-{array.dtype}-{name}.npy", array)
