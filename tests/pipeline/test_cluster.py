@@ -153,10 +153,10 @@ def test_another_kind_of_node_or_cupy_measures_again(lab, make_plan, monkeypatch
     assert changed() == {"cpu", "gpu"}
 
 
-def test_only_a_job_whose_system_the_login_node_lacks_is_verified_again(lab, make_plan):
+def test_a_job_is_verified_again_as_its_nodes_system_cannot_be_seen(lab, make_plan):
     plan, key = make_plan(None), "small/cpu_naive.round1"
     steps.measure(plan.jobs[key], None, path := plan.records[key], lab.folder / "log")
-    assert make_plan(None).standing == {path}
+    assert make_plan(None).in_doubt == {key: path}
     record = store.load(path, store.Record)
     record.dependencies["/usr/lib/libonly_on_nodes.so"] = "its hash"
     store.save(path, record)

@@ -118,10 +118,14 @@ def test_roofs_are_listed_where_they_could_be_measured(lab, host):
     assert [name.partition(".")[0] for name in listed] == ["roofs/cpu", "roofs/gpu"][: 2 if host.gpu else 1]
 
 
-def test_a_second_run_submits_nothing(lab):
-    before = len(jobs())
+def test_a_second_run_verifies_again_and_keeps_its_times(lab):
+    def times():
+        return [(row["kernel"], row["seconds"]) for row in lab.rows() if row["status"] == "ok"]
+
+    before, first = len(jobs()), times()
     assert lab.run(*COMMAND).returncode == lab.first.returncode
-    assert len(jobs()) == before
+    assert len(jobs()) > before
+    assert times() == first != []
 
 
 def run_on(folder, name, kernels, **cluster):

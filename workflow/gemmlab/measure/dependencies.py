@@ -172,8 +172,8 @@ class Present:
         return all(map(self._takes_a_job, self._differences(stored, siblings)))
 
     def confirms(self, stored: States, siblings: Mapping[str, Kernel]) -> bool:
-        """Whether nothing is left in doubt."""
-        return not self._differences(stored, siblings)
+        """Whether nothing is left in doubt. A cluster's nodes may be upgraded while the login node is not."""
+        return self._host is not None and not self._differences(stored, siblings)
 
     def _differences(self, stored: States, siblings: Mapping[str, Kernel]) -> list[str]:
         return [key for key, state in stored.items() if self._state(key, siblings) != state]
