@@ -53,6 +53,10 @@ OPENS = """#include <fcntl.h>
 #include <unistd.h>
 static int SIGN;
 __attribute__((constructor)) static void load(void) {{ char s; read({}, &s, 1); SIGN = s == '-' ? -1 : 1; }}"""
+UNLESS = """import contextlib, os
+with contextlib.suppress(OSError):
+    {}
+SIGN = int(os.popen("cat k/sign").read())"""
 CHILD = "import subprocess\nSIGN = int(subprocess.check_output({}))"
 COMPILES = """import subprocess, tempfile
 made = tempfile.mkdtemp() + "/sign.so"
@@ -100,6 +104,15 @@ WAYS = {
         ".py",
         "",
         CHILD.format("['sh', '-c', 'ln -s \"$PWD/k\" $TMPDIR/k; cat $TMPDIR/k/sign']"),
+        "k/sign",
+        "{}",
+    ),
+    "made unless it is there": (".py", "", UNLESS.format("open('k/sign', 'x')"), "k/sign", "{}"),
+    "linked unless it is there": (".py", "", UNLESS.format("os.link(__file__, 'k/sign')"), "k/sign", "{}"),
+    "replaced by a new one, if any": (
+        ".py",
+        "",
+        UNLESS.format("os.replace('new', 'k/sign')"),
         "k/sign",
         "{}",
     ),
@@ -384,6 +397,22 @@ def test_what_it_did_not_read_changes_nothing(suffix, top, record_of, host, monk
     monkeypatch.setenv("UNRELATED", "1")
     monkeypatch.setenv("PATH", str(Path("bin").absolute()), prepend=":")
     assert Present(host).confirms(record.dependencies, {})
+
+
+TEMPORARY = {
+    "semaphores": """import concurrent.futures, multiprocessing
+with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    SIGN = pool.submit(abs, -1).result()""",
+    "folder": """import tempfile
+with tempfile.TemporaryDirectory(dir=HERE) as folder:
+    SIGN = Path(folder, "sign").write_text("1")""",
+}
+
+
+@pytest.mark.parametrize("what", TEMPORARY)
+def test_what_it_made_and_removed_leaves_no_doubt(what, record_of, host):
+    record = record_of(kernel_file(".py", top=TEMPORARY[what]))
+    assert status(record) == "ok" and Present(host).confirms(record.dependencies, {})
 
 
 def test_a_kernel_that_opens_a_file_in_every_call_is_timed_unwatched(record_of, stands):

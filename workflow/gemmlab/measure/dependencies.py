@@ -77,6 +77,8 @@ class Dependencies:
                 states[UNSEEN] = ""
             elif not name.startswith("/"):
                 states[name] = UNKNOWN if name in self._changed else state
+            elif name.endswith("/") and self._written.get(name[:-1]) == REPLACED and state_of(name) == ABSENT:
+                continue  # it listed a temporary folder of its own
             elif name not in self._written:
                 states |= places.keys(name, UNKNOWN if name in self._changed else state, is_tied)
             elif state in (ABSENT, left := state_of(name)):

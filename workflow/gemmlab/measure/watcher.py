@@ -71,12 +71,18 @@ class Watcher:
         if call.name.startswith("open"):
             flags = call.arguments[place + 1]
             self._open(path, int.from_bytes(call.memory(2, 8), sys.byteorder) if "2" in call.name else flags)
-        elif call.name.startswith(("creat", "mkdir")):
+        elif call.name == "creat":
             self._write(path, REPLACED)
+        elif call.name.startswith("mkdir"):
+            self._make(path)
         else:
             self._read(path)
-        if call.name.startswith("rename"):
-            self._write(call.path(3, 2) if is_relative else call.path(1), REPLACED)
+        if call.name.startswith(("rename", "link")) and os.path.lexists(path):
+            target = call.path(3, 2) if is_relative else call.path(1)
+            if call.name.startswith("link") or (call.name == "renameat2" and call.arguments[4] & 0xFF):
+                self._make(target)
+            else:
+                self._write(target, REPLACED)
         elif call.name.startswith("execve"):
             self._start(path)
         elif call.name == "chdir":
@@ -94,7 +100,9 @@ class Watcher:
         return re.sub(r"(/\.?)+(?=/|$)", "", path) or path[:1]
 
     def _open(self, path: str, flags: int) -> None:
-        if flags & (os.O_TRUNC | os.O_EXCL):
+        if flags & os.O_EXCL:
+            return self._make(path)
+        if flags & os.O_TRUNC:
             return self._write(path, REPLACED)
         if not flags & os.O_WRONLY and self._read(path):
             with suppress(OSError):
@@ -106,6 +114,13 @@ class Watcher:
             self._enter(path)
             if not flags & os.O_PATH:
                 self._read(f"{path}/")
+
+    def _make(self, path: str) -> None:
+        """The call fails if something is there, which then counts as ever."""
+        if os.path.lexists(path):
+            self._read(path)
+        else:
+            self._write(path, REPLACED)
 
     def _enter(self, folder: str) -> None:
         """Paths that start in it will come without the links that led there."""
