@@ -146,3 +146,17 @@ def test_a_run_says_what_it_measured_and_what_it_kept(lab):
     assert "2 rows measured now, 0 kept.\n" in lab.runs[0].stdout
     earliest = min(record["created"] for record in lab.records().values())
     assert f"0 rows measured now, 2 kept from {earliest[:16].replace('T', ' ')}" in lab.runs[1].stdout
+
+
+@pytest.mark.thorough
+def test_a_copy_keeps_the_record_of_a_kernel_that_starts_a_program(tmp_path):
+    lab = Lab(tmp_path / "project")
+    lab.write("kernels/mine.py", PLAIN.format("import os\nSIGN = int(os.popen('cat sign').read())"))
+    lab.write("sign", "1")
+    lab.configure(ONE)
+    assert lab.run("table").returncode == 0
+    copy = lab.copy_to(tmp_path)
+    assert copy.run("table").returncode == 0 and copy.records() == lab.records()
+    copy.write("sign", "-1")
+    copy.run("table")
+    assert [row["status"] for row in copy.rows()] == ["wrong"]

@@ -41,10 +41,11 @@ _PUBLISHED = re.compile(
     r"|POCL_(DEVICES|WORK_GROUP_METHOD|MAX_WORK_GROUP_SIZE)|CL_CONFIG_(USE_VECTORIZER|CPU_TARGET_ARCH)"
     r"|DPCPP_CPU_(PLACES|SCHEDULE|CU_AFFINITY)|ACPP_(TARGETS|ADAPTIVITY_LEVEL)|RUSTICL_ENABLE"
 )
-# These differ from one terminal to the next. No kernel gets them, so no record depends on them.
+# These differ from one terminal or command to the next. No kernel gets them, so no record depends on them.
 _OF_THE_SESSION = re.compile(
     r"_|OLDPWD|SHLVL|PS1|COLUMNS|LINES|(COLOR)?TERM|STY|WINDOW(ID)?|GPG_TTY|INVOCATION_ID|JOURNAL_STREAM"
     r"|(SSH|TERM|TMUX|XDG_SESSION|DBUS|VSCODE|KITTY|ITERM|KONSOLE|GNOME_TERMINAL|SYSTEMD_EXEC|GEMMLAB_MAIN)_.*|TMUX"
+    r"|GEMMLAB_CONFIGFILES"
 )
 # Each driver's own count of threads, on a CPU.
 _COMPUTE_UNITS = ("POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT", "DPCPP_CPU_NUM_CUS")
