@@ -396,7 +396,7 @@ def test_what_it_did_not_read_changes_nothing(suffix, top, record_of, host, monk
         write(name, "")
     monkeypatch.setenv("UNRELATED", "1")
     monkeypatch.setenv("PATH", str(Path("bin").absolute()), prepend=":")
-    assert Present(host).confirms(record.dependencies, {})
+    assert Present(host).confirms(record.dependencies, record.stamps, {})
 
 
 TEMPORARY = {
@@ -412,7 +412,7 @@ with tempfile.TemporaryDirectory(dir=HERE) as folder:
 @pytest.mark.parametrize("what", TEMPORARY)
 def test_what_it_made_and_removed_leaves_no_doubt(what, record_of, host):
     record = record_of(kernel_file(".py", top=TEMPORARY[what]))
-    assert status(record) == "ok" and Present(host).confirms(record.dependencies, {})
+    assert status(record) == "ok" and Present(host).confirms(record.dependencies, record.stamps, {})
 
 
 def test_a_kernel_that_opens_a_file_in_every_call_is_timed_unwatched(record_of, stands):
@@ -480,4 +480,4 @@ def test_a_login_node_does_not_judge_the_system_of_another_node(record_of, stand
     record = record_of(kernel_file(".c", top=MACRO.format(1)))
     record.dependencies["/usr/include/stdint.h"] = "another system's"
     assert (stands(record), stands(record, on=None)) == (False, True)
-    assert not Present(None).confirms(record.dependencies, {})
+    assert not Present(None).confirms(record.dependencies, record.stamps, {})

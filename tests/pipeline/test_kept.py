@@ -1,8 +1,11 @@
 """What cannot be seen is verified again, a run says what it kept, and what it stores can be published."""
 
 import json
+import os
 import re
 import socket
+import subprocess
+import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -46,6 +49,39 @@ def check_that_it_is_verified_again(run, make_it_wrong):
     assert first[0].status == "ok" and run().measurements == first
     make_it_wrong()
     assert run().measurements[0].status == "wrong"
+
+
+@pytest.mark.parametrize(
+    ("is_right", "change"),
+    [
+        ("os.stat('flag').st_mtime > 1000", lambda path: os.utime(path, (1, 1))),
+        ("not os.access('flag', os.X_OK)", lambda path: path.chmod(0o755)),
+    ],
+    ids=["date", "permissions"],
+)
+def test_a_kernel_that_goes_by_more_than_a_files_content_is_verified_again(here, run, is_right, change):
+    here.write("flag", "")
+    here.write("kernels/mine.py", PLAIN.format(f"import os\nSIGN = 1 if {is_right} else -1"))
+    check_that_it_is_verified_again(run, lambda: change(Path("flag")))
+
+
+def test_a_touched_file_keeps_the_times_and_is_verified_only_once(here, run, make_plan, host):
+    here.write("sign", "1")
+    here.write("kernels/mine.py", PLAIN.format("SIGN = int(open('sign').read())"))
+    first = run().measurements
+    os.utime("sign", (1, 1))
+    assert make_plan(host).in_doubt
+    assert run().measurements == first
+    assert not make_plan(host).in_doubt
+
+
+def test_no_other_user_can_test_a_guess_at_a_variable(tmp_path):
+    def state(user):
+        code = "from gemmlab.measure.environment import variable_states as of; print(of()['PIN'])"
+        variables = os.environ | {"PIN": "1234", "GEMMLAB_CACHE": str(tmp_path / user)}
+        return subprocess.check_output([sys.executable, "-c", code], env=variables)
+
+    assert state("one") == state("one") != state("other")
 
 
 def test_a_kernel_that_asks_a_server_is_verified_again(here, run):

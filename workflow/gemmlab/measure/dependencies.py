@@ -39,6 +39,7 @@ class Dependencies:
         self._changed: set[str] = set()  # between two reads
         self._written: dict[str, str] = {}  # how each first was
         self._own: dict[str, None] = {}  # those that surely the kernel's code read, in order
+        self._watched: set[str] = set()  # those that it may have asked the system about
 
     def read(self, notes: Iterable[Note], scratch: Path, swept_compiler: bool = False) -> None:
         """A compiler that the sweep names is in the fingerprint, and must not pass for the usual one."""
@@ -54,7 +55,9 @@ class Dependencies:
                 imports[name] -= 1
             elif not (is_watched and is_compiling) and not name.startswith(skipped):
                 self.add(ENVIRONMENT if name == PROGRAM else name, state)
-                if not is_watched:
+                if is_watched:
+                    self._watched.add(name)
+                else:
                     self._own[name] = None
 
     def add(self, name: str, state: str = "") -> None:
@@ -87,6 +90,18 @@ class Dependencies:
             else:
                 states[UNSEEN] = ""  # it updates what it reads, so the next run would read something else
         return states
+
+    def stamps(self) -> States:
+        """The dates and permissions of its own files. It may go by them, as make does, and only a call can tell."""
+        places = Places()
+        files = (str(path) for path in self._unchanged_files() if not is_shipped(path))
+        return {
+            key: stamp
+            for name in self._watched.intersection(files)
+            if name.isprintable()
+            for key, stamp in places.keys(name, _stamp_of(name), is_tied=False).items()
+            if not key.startswith(PLACE)
+        }
 
     def toolchains(self) -> list[str]:
         return [self._kernel.toolchain, *self._named(VERSIONS)]
@@ -173,9 +188,10 @@ class Present:
         """As far as can be told from here."""
         return all(map(self._takes_a_job, self._differences(stored, siblings)))
 
-    def confirms(self, stored: States, siblings: Mapping[str, Kernel]) -> bool:
+    def confirms(self, stored: States, stamps: States, siblings: Mapping[str, Kernel]) -> bool:
         """Whether nothing is left in doubt. A cluster's nodes may be upgraded while the login node is not."""
-        return self._host is not None and not self._differences(stored, siblings)
+        is_touched = any(_stamp_of(self._places.path(key)) != stamp for key, stamp in stamps.items())
+        return self._host is not None and not is_touched and not self._differences(stored, siblings)
 
     def _differences(self, stored: States, siblings: Mapping[str, Kernel]) -> list[str]:
         return [key for key, state in stored.items() if self._state(key, siblings) != state]
@@ -210,6 +226,14 @@ class Present:
             except (KeyError, Unavailable):
                 return ABSENT
         return self._places.state_of_place(key) if key.startswith(PLACE) else state_of(self._places.path(key))
+
+
+def _stamp_of(path: str) -> str:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return ABSENT
+    return digest(status.st_mtime_ns, status.st_mode)
 
 
 def _state_of_variables(key: str, variables: States) -> str:

@@ -1,12 +1,14 @@
 """The environment of a process that measures, whatever Snakemake or the shell has set."""
 
+import functools
 import os
 import re
+import secrets
 import sys
 from pathlib import Path
 
 from gemmlab.paths import PACKAGE
-from gemmlab.storage import can_write, digest
+from gemmlab.storage import cache, can_write, digest
 
 # Variables that start like these would change precision, launches, threads or a library's speed, unrecorded.
 _DROPPED = (
@@ -79,7 +81,17 @@ runpy.run_module({module!r}, run_name="__main__")"""
 
 def variable_states() -> dict[str, str]:
     """A hash of each variable that reaches a kernel as the user has set it. PWD is where the project is."""
-    return {name: digest(name, os.fsencode(value)) for name, value in _passed_on().items() if name != "PWD"}
+    given = (item for item in _passed_on().items() if item[0] != "PWD")
+    return {name: digest(_salt(), name, os.fsencode(value)) for name, value in given}
+
+
+@functools.cache
+def _salt() -> bytes:
+    """It stays in the user's cache, so that nobody can test a guess at a secret against a published record."""
+    key = digest("salt")
+    if not any(cache.entries(key)):
+        cache.add(key, secrets.token_bytes())
+    return min(cache.entries(key), default=secrets.token_bytes())
 
 
 def steering_variables(*devices: str) -> dict[str, str]:

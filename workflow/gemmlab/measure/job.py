@@ -333,6 +333,7 @@ class _RunningJob:
             settings=self._settings,
             measurements=self._rows,
             dependencies=dependencies.stored(job.variable_states),
+            stamps=dependencies.stamps(),
         )
 
     def _ask(self, step: str, *arguments: object) -> None:

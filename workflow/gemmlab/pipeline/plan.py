@@ -134,7 +134,7 @@ class Plan:
         )
         if deserves_more_time or (self.config.settings.retry and may_be_the_machine):
             return False
-        if awaits_verifying or not present.confirms(record.dependencies, job.siblings):
+        if awaits_verifying or not present.confirms(record.dependencies, record.stamps, job.siblings):
             self.in_doubt[key] = path
         return key not in self.in_doubt
 

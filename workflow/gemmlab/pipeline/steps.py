@@ -69,6 +69,7 @@ def measure(
         check = _run(replace(job, round=2, budget=VERIFYING_BUDGET).after(record), host, log)
         if _bears_out(check, record):
             record.dependencies |= check.dependencies
+            record.stamps = check.stamps
             return store.save(output, record)
     store.save(output, _run(job, host, log))
 

@@ -142,6 +142,7 @@ class Record(Struct, kw_only=True):
     settings: Settings
     measurements: list[Measurement]
     dependencies: dict[str, str] = {}  # the state of each file, kernel and toolchain that the job used
+    stamps: dict[str, str] = {}  # of the dates and permissions of the user's files among them
 
     def problem(self, row: Measurement) -> Problem:
         return Problem(
