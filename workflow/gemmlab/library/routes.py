@@ -15,7 +15,7 @@ from gemmlab.catalog import Catalog, Kernel
 from gemmlab.catalog.languages import KERNEL_SUFFIXES
 from gemmlab.errors import BuildError, Skip, UserError
 from gemmlab.model import Array, Precision, Transpose
-from gemmlab.paths import ROOT, is_installed
+from gemmlab.paths import is_installed, is_shipped
 from gemmlab.runtimes.cpu.floating_point import KernelModes
 from gemmlab.toolchains.builder import MISSING_FILE, Builder
 from gemmlab.toolchains.cache import States, state_of
@@ -112,7 +112,7 @@ def builder_of(kernel: Kernel, catalog: Catalog, precision: Precision) -> Builde
     # CuPy loads a build from a file, which must last.
     scratch = _own_folder().name if kernel.runtime == "cuda" else tempfile.gettempdir()
     builder = Builder(kernel, catalog.kernels["matmul"], precision, Path(scratch))
-    if kernel.path.is_relative_to(ROOT / "kernels"):
+    if is_shipped(kernel.path):
         builder.private_imports = PrivateImports()
     return builder
 

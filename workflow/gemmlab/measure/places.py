@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -77,8 +78,14 @@ class Places:
             return {self.hidden_in(key): self.hidden_in(each) for key, each in value.items()}
         if isinstance(value, list | tuple):
             return type(value)(map(self.hidden_in, value))
-        if not isinstance(value, str) or "/" not in value:
+        names, pattern = self._spellings
+        if not isinstance(value, str) or "/" not in value or not names:
             return value
+        return pattern.sub(lambda path: (names[path[1]] + path[2]).removeprefix("./"), value)
+
+    @cached_property
+    def _spellings(self) -> tuple[dict[str, str], re.Pattern[str]]:
+        """Each folder's name in a text, and what finds those folders there."""
         names = {
             folder: name for name, folder in ({"~": self._home} | self._ways | self._installations).items()
         }
@@ -87,12 +94,8 @@ class Places:
         }
         folders = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
         # A path starts a word, or follows an option such as -I.
-        pattern = rf"(?:(?<![\w./~-])|(?<=-[A-Za-z])|(?<=-isystem)|(?<=-iquote))({folders})(/|(?![\w-]|\.\w))"
-        return (
-            re.sub(pattern, lambda path: (names[path[1]] + path[2]).removeprefix("./"), value)
-            if names
-            else value
-        )
+        start = r"(?:(?<![\w./~-])|(?<=-[A-Za-z])|(?<=-isystem)|(?<=-iquote))"
+        return names, re.compile(rf"{start}({folders})(/|(?![\w-]|\.\w))")
 
     def _place(self, way: str) -> States:
         return {PLACE + way: self.state_of_place(way)}
