@@ -20,11 +20,11 @@ FigureKind = Literal[
     "kinds",
 ]
 Text = Annotated[str, Meta(min_length=1)]
-_Width = Annotated[float, Meta(ge=2, le=20)] | Annotated[str, Meta(pattern="^(single|double)$")]
+Width = Annotated[float, Meta(ge=2, le=20)] | Annotated[str, Meta(pattern="^(single|double)$")]
 
 
 class Style(Struct, frozen=True):
-    width: _Width = "double"  # one of WIDTHS, or inches
+    width: Width = "double"  # one of WIDTHS, or inches
     formats: Annotated[tuple[Literal["pdf", "svg", "png"], ...], Meta(min_length=1)] = ("pdf", "svg", "png")
     names: dict[str, Text] = {}  # of kernels, experiments and machines
     rank: bool = False  # tables go from the fastest to the slowest, with a column of ranks

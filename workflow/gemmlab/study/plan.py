@@ -39,7 +39,7 @@ _MEASURING_CODE = (
     "runtimes/cpu/topology.py",
 )
 _SEARCHING_CODE = ("study/search.py", "study/space.py")
-_OTHER_CODE = ("roofs.py", "roofs.h", "roofs.cuh", "style.py")
+_OTHER_CODE = ("roofs.py", "roofs.h", "roofs.cuh", "style.py", "paper.py")
 
 
 def survey_for(config: Config) -> Host:

@@ -15,6 +15,7 @@ from gemmlab.catalog import Catalog, Kernel, expressions
 from gemmlab.errors import UserError, suggest, under
 from gemmlab.matrices import TextOptions
 from gemmlab.model import AXES, Operation, Params, Precision, Problem, Shape, Sweep, Transpose, Values
+from gemmlab.model.paper import Paper
 from gemmlab.model.style import Style
 from gemmlab.operations import OPERATIONS
 from gemmlab.operations.families import FOR_INTEGERS
@@ -84,6 +85,10 @@ class Config:
     results: Path
 
     @property
+    def paper(self) -> Paper:
+        return self.settings.paper
+
+    @property
     def devices(self) -> list[str]:
         """Those whose kernels may run."""
         return [each for each in ("cpu", "gpu") if {"auto", each} & set(self.settings.devices)]
@@ -120,6 +125,10 @@ def style_of(given: dict[str, Any]) -> Style:
     return msgspec.structs.replace(
         style, formats=tuple(dict.fromkeys(style.formats)), style=sheet and str(sheet)
     )
+
+
+def paper_of(given: dict[str, Any]) -> Paper:
+    return msgspec.convert(given.get("paper", {}), Paper)
 
 
 def _parts(name: str, fields: ExperimentSettings, catalog: Catalog) -> list[Experiment]:

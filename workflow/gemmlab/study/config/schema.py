@@ -132,7 +132,7 @@ def _explain(error: jsonschema.ValidationError) -> str:
             return f"unknown value '{value}'. Give single, double, or a number of inches."
         case "pattern":
             return (
-                f"'{value}' names a folder, so use up to 80 of A to Z, a to z, 0 to 9, '_', '.' and '-'. "
+                f"'{value}' names a folder or file, so use up to 80 of A to Z, a to z, 0 to 9, '_', '.' and '-'. "
                 "`figures.names` can show it under any name."
             )
         case _:
@@ -143,6 +143,7 @@ def _home_of(key: str) -> str | None:
     """Where a key that is only badly indented belongs."""
     top = schema()["properties"]
     experiment = top["experiments"]["additionalProperties"]
+    paper = top["paper"]["properties"]
     homes = {
         "at the top level, not indented": schema(),
         "inside an experiment": experiment,
@@ -150,5 +151,10 @@ def _home_of(key: str) -> str | None:
         "under a kernel's name in `kernels`": top["kernels"]["additionalProperties"],
         "under `figures`": top["figures"],
         "under `cluster`": top["cluster"],
+        "under `paper`": top["paper"],
+        **{
+            f"in one of `paper.{key}`": paper[key]["additionalProperties"]
+            for key in ("plots", "tables", "numbers")
+        },
     }
     return next((f"It belongs {home}." for home, rules in homes.items() if key in rules["properties"]), None)

@@ -7,13 +7,13 @@ from msgspec import Meta, Struct
 from gemmlab.catalog import Header
 from gemmlab.catalog.header import Where
 from gemmlab.model import Transpose, Values
+from gemmlab.model.paper import FILE_NAME, Paper
 from gemmlab.model.style import Style, Text
 from gemmlab.records.format import Observation
 
-FOLDER_NAME = "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,79}$"
 MOST_POINTS = 4096  # that are measured of one kernel's sweep, at each shape
 
-_Name = Annotated[str, Meta(pattern=FOLDER_NAME)]
+_Name = Annotated[str, Meta(pattern=FILE_NAME)]
 _Path = Annotated[str, Meta(min_length=1, extra_json_schema={"format": "path"})]
 _Seconds = Annotated[float, Meta(gt=0, le=1_000_000)]
 _SOME = Meta(min_length=1)
@@ -90,5 +90,6 @@ class Settings(Struct):
     kernels: dict[Text, KernelSettings] = {}
     experiments: Annotated[dict[_Name, ExperimentSettings], _SOME] = {}
     figures: Style = Style()
+    paper: Paper = Paper()
     cluster: Cluster = Cluster()
     opencl: Text | None = None

@@ -28,7 +28,9 @@ def tidy(value: Any, schema: Schema, place: tuple[str, ...] = ()) -> Any:
         value = [value]
     if isinstance(value, dict):
         return _mapping(value, schema, place) if "object" in types else value
-    if "array" in types and (isinstance(value, list) or (types == ["array"] and value is not None)):
+    if "array" in types and (
+        isinstance(value, list) or (set(types) <= {"array", "object"} and value is not None)
+    ):
         return _list(value, schema, place)
     if value is None or isinstance(value, list):
         return value
