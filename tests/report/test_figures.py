@@ -264,6 +264,24 @@ def test_a_declared_precision_is_named_in_every_figure_and_has_its_own_limit_and
     assert (roofs["gpu_cublas_tf32"], roofs["gpu_split"]) == (400e3, 760e3)
 
 
+@pytest.mark.parametrize(
+    ("name", "roofs"),
+    [
+        ("gpu_float64", ["(float64tensor)", "1,470TOP/s(int8tensor)"]),
+        ("gpu_ladder", ["(tf32tensor)", "(float16tensor)"]),
+        ("gpu_int32", ["(int8tensor)"]),
+    ],
+)
+def test_a_kernel_that_builds_on_a_narrower_type_is_under_its_roof(name, roofs):
+    experiments = collect({"h100": load_run(ROOT / "results/published/h100")}, Style())
+    (own,) = (each for each in experiments if each.stem == name)
+    looks = assign_looks([list(own.rows["kernel"].unique())])
+    drawing = next(each for each in draw(own, looks, Style(width="single")) if each.kind == "roofline")
+    assert (drawing.data["gflops"] < drawing.data[["roof_gflops", "roof_tensor_gflops"]].max(axis=1)).all()
+    assert not list(layout_faults(drawing.figure))
+    assert all(roof in words(drawing) for roof in roofs)
+
+
 def test_layers_get_a_panel_each_over_m_and_the_roof_of_their_type():
     speedup, roofline = (drawn("narrow")[f"llm-{kind}"] for kind in ("speedup", "roofline"))
     assert "bfloat16 matmul (B transposed)" in speedup.caption

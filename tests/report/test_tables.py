@@ -153,3 +153,19 @@ def test_the_example_paper_builds(tmp_path):
 def test_a_search_without_a_winner(status, cell):
     (table,) = tables(search(None, {1: "skipped", 2: status}))
     assert table.rows == [["k", "–", cell, "–"]]
+
+
+@needs_latex
+def test_a_caveat_is_marked_and_named(tmp_path):
+    measured = run(experiment("one", [kernel("gpu_a"), kernel("gpu_b")], [8, 16], noise=0))
+    for each in measured.records[1].measurements:
+        each.caveats = {"range": "how", "subnormals": "how"}
+    (table,) = tables(measured)
+    assert table.rows == [["gpu_a", "100", "100"], ["gpu_b", "100§", "100§"]]
+    assert "§ Right on ordinary inputs, but with a caveat: gpu_b (range and subnormals)." in table.notes
+    source = tmp_path / "table.tex"
+    source.write_text(
+        "\\documentclass{article}\\usepackage{booktabs}"
+        f"\\begin{{document}}\\noindent{latex(table, 4)}\\end{{document}}"
+    )
+    assert typeset(source).count("§") == 3

@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from gemmlab.records.statistics import digits
 from gemmlab.report import observed
 from gemmlab.report.experiment import Experiment, merit, variants, worst_slowdowns
 from gemmlab.report.wording import (
+    CAVEAT,
     DOUBT,
     DOUBT_NOTE,
     NO_WINNER,
@@ -28,6 +29,7 @@ from gemmlab.report.wording import (
 
 MEAN_RATIO, WORST_RATIO, RANK = "Mean ratio", "Worst ratio", "Rank"
 
+_MARKS = {DOUBT: "warning", SLOW: "slow_on", CAVEAT: "caveats"}  # each with the column that calls for it
 _CHARACTERS_PER_INCH = 15  # of 9 pt type
 _GAP = 2  # characters between columns
 _LONGEST_HEADING = 24
@@ -39,7 +41,7 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "-": "-{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\`{}"}
     | {"$": r"{\char36}", '"': r"\texttt{\char34}", "×": r"$\times$", "–": "--", DOUBT: r"$^\dagger$"}
-    | {SLOW: r"$^\ddagger$"}
+    | {SLOW: r"$^\ddagger$", CAVEAT: r"$^{\mathsection}$"}
 )
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#@]|:(?=\S)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])")
 
@@ -97,8 +99,7 @@ def tabulate(experiment: Experiment, rank: bool = False) -> Table:
             notes,
             rank and _rank_note(experiment),
             experiment.comparison_note,
-            experiment.rows["warning"].any() and DOUBT_NOTE,
-            slow_note(experiment.rows),
+            mark_notes(experiment.rows),
         ),
     )
     headings_fit = len(labels) == 1 and all(len(row[0]) <= _LONGEST_HEADING for row in rows)
@@ -165,6 +166,31 @@ def _rank_note(experiment: Experiment) -> str:
     )
 
 
+def marks(rows: Iterable[Any]) -> str:
+    """What follows a rate that is taken from these rows."""
+    rows = list(rows)
+    return "".join(mark for mark, column in _MARKS.items() if any(getattr(row, column) for row in rows))
+
+
+def mark_notes(rows: pd.DataFrame) -> str:
+    """What the marks on these rows' rates and ratios stand for."""
+    in_a_ratio = rows["doubtful_speedup"].any()
+    return prose(
+        (in_a_ratio or rows["warning"].any()) and DOUBT_NOTE,
+        in_a_ratio and "A ratio has the mark if either of its times has.",
+        slow_note(rows),
+        caveat_note(rows),
+    )
+
+
+def caveat_note(rows: pd.DataFrame) -> str:
+    kernels = [
+        f"{name} ({listing(caveat for found in own['caveat_details'] for caveat in found)})"
+        for name, own in rows[rows["caveats"] != ""].groupby("name", sort=False)
+    ]
+    return f"{CAVEAT} Right on ordinary inputs, but with a caveat: {'; '.join(kernels)}." if kernels else ""
+
+
 def slow_note(rows: pd.DataFrame) -> str:
     """What the mark on a rate stands for: each kernel's worst factor on each probe."""
     kernels = []
@@ -182,17 +208,13 @@ def rate(row: Any) -> str:
         return "–"
     if row.status != "ok":
         return NO_WINNER if row.trials_failed_as else str(row.status)
-    return number(row.rate, row.noise) + DOUBT * bool(row.warning) + SLOW * bool(row.slow_on)
+    return number(row.rate, row.noise) + marks([row])
 
 
 def mean_rate(variant: pd.DataFrame, divisor: float) -> str:
     """The geometric mean of timed rows."""
     noise = math.hypot(*variant["noise"]) / len(variant)
-    return (
-        number(merit(variant)[1] / divisor, noise)
-        + DOUBT * any(variant["warning"])
-        + SLOW * any(variant["slow_on"])
-    )
+    return number(merit(variant)[1] / divisor, noise) + marks(variant.itertuples())
 
 
 def speedup(row: Any) -> str:

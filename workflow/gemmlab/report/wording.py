@@ -18,6 +18,7 @@ NO_WINNER = "no point verified"  # in place of the status of a search whose tria
 DOUBT = "†"
 DOUBT_NOTE = f"{DOUBT} A doubtful time: disturbed, not stable, or beyond the hardware's limit."
 SLOW = "‡"
+CAVEAT = "§"
 
 _KIND_AXES = {"precision": "type", "transpose": "transpose", "values": "values"}
 _TRANSPOSES = {

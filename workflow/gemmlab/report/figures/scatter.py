@@ -2,11 +2,14 @@
 
 import itertools
 import math
+from collections import ChainMap
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 
+from gemmlab.model import Format
+from gemmlab.records.format import Roofs
 from gemmlab.report.experiment import Experiment
 from gemmlab.report.figures.canvas import RATES, Canvas, Drawing
 from gemmlab.report.figures.scales import scale
@@ -24,6 +27,8 @@ from gemmlab.report.wording import (
 )
 
 _ROOFS = ["roof_gbytes_per_s", "roof_gflops", "roof_tensor_gflops"]
+# Tensor cores build a product in a type that they lack, or are slow in, from several in a narrower one.
+_BUILT_FROM = {"float64": ["int8"], "float32": ["tf32", "float16"], "int32": ["int8"]}
 _LIMIT: dict[str, Any] = {"color": INK, "linewidth": 0.6, "dashes": (4, 2)}
 
 
@@ -34,13 +39,23 @@ def under_roofs(experiment: Experiment) -> pd.DataFrame:
     roofed = experiment.ok[(experiment.ok["scope"] == "device") & experiment.ok["has_roofs"]]
     for key, rows in roofed.groupby(["machine", "device"], sort=False):
         if (roofs := experiment.roofs.get(key)) and ordinary in roofs.gflops:
-            types = rows["declared"].map(lambda declared: declared.factors or precision.input.on_tensor_cores)
-            # Libraries put float64 and the narrow types on tensor cores of their own accord.
-            uses = rows["tensor_cores"] | (rows["precision"] != "") | (precision.input.bytes != 4)
-            tensor = types.map(roofs.tensor_gflops).astype(float).where(types.isin(types[uses]))
-            peaks = [roofs.gbytes_per_s, roofs.gflops[ordinary], tensor]
-            parts.append(rows.assign(tensor_type=types, **dict(zip(_ROOFS, peaks, strict=True))))
+            kernels = rows.groupby("kernel", sort=False)
+            of_kernel = {name: _tensor_roofs(own, precision.input, roofs) for name, own in kernels}
+            tensor = [of_kernel[name] for name in rows["kernel"]]
+            highest = [max(each.values(), default=math.nan) for each in tensor]
+            peaks = [roofs.gbytes_per_s, roofs.gflops[ordinary], highest]
+            parts.append(rows.assign(tensor_roofs=tensor, **dict(zip(_ROOFS, peaks, strict=True))))
     return pd.concat(parts) if parts else pd.DataFrame()
+
+
+def _tensor_roofs(rows: pd.DataFrame, stored: Format, roofs: Roofs) -> dict[str, float]:
+    """The measured roofs of the types that one kernel may use on tensor cores."""
+    first, measured = rows.iloc[0], roofs.tensor_gflops
+    # Libraries put float64 and the narrow types on tensor cores of their own accord.
+    types = [first["declared"].factors or stored.name]
+    if first["tensor_cores"] and rows["gflops"].max() > measured.get(types[0], 0):
+        types += _BUILT_FROM.get(types[0], [])
+    return {name: measured[name] for name in types if name in measured}
 
 
 def roofline(canvas: Canvas) -> Drawing:
@@ -64,6 +79,8 @@ def roofline(canvas: Canvas) -> Drawing:
         prose(listing(names), len(experiment.machines) > 1 and f"on {machine}") for machine, names in left_out
     )
     above = rows["tensor_cores"] & rows["roof_tensor_gflops"].isna() & (rows["gflops"] > rows["roof_gflops"])
+    stored = experiment.precision.input.name
+    built_from = _BUILT_FROM.get(stored, [])
     canvas.finish(
         2.4,
         unroofed and f"Left out for lack of a roof: {unroofed}.",
@@ -75,8 +92,9 @@ def roofline(canvas: Canvas) -> Drawing:
         ["flops_per_byte", "gflops", *_ROOFS],
         f"Roofline of {experiment.subject}, with a point for each kernel and shape.",
         "The roofs were measured on the same machine, with a large copy and with chains of multiply-adds.",
-        rows["roof_tensor_gflops"].notna().any()
-        and "The tensor roof is the library's product on tensor cores.",
+        rows["roof_tensor_gflops"].notna().any() and "A tensor roof is the library's product in that type.",
+        any(name in own for own in rows["tensor_roofs"] for name in built_from)
+        and f"Tensor cores need several products in a narrower type for one in {stored}.",
         "Intensity counts each matrix once, and data that stay in a cache can pass the sloping roof.",
     )
 
@@ -135,8 +153,9 @@ def _name_kernels(canvas: Canvas, rows: pd.DataFrame) -> None:
 def _roofs(ax: Axes, rows: pd.DataFrame, divisor: float, unit: str) -> None:
     """Draw the roofs, and name them at the left edge, above the slope, where no point belongs."""
     bandwidth, ordinary, _ = rows[_ROOFS].iloc[0] / divisor
-    tensor = rows.dropna(subset="roof_tensor_gflops").groupby("roof_tensor_gflops")["tensor_type"]
-    peaks = {"": ordinary} | {f"({listing(types)} tensor)": peak / divisor for peak, types in tensor}
+    peaks = {unit: ordinary}
+    for name, peak in ChainMap(*rows["tensor_roofs"]).items():
+        peaks[f"{unit.replace('FLOP', 'OP') if name == 'int8' else unit} ({name} tensor)"] = peak / divisor
     highest = max(peaks.values())
     left = min(rows["flops_per_byte"].min(), ordinary / bandwidth / 40)
     scale(ax, "x", [left, rows["flops_per_byte"].max(), 3 * highest / bandwidth], log=True)
@@ -151,7 +170,7 @@ def _roofs(ax: Axes, rows: pd.DataFrame, divisor: float, unit: str) -> None:
         # The name of the roof above may leave no room.
         crowded = any(peak < other < peak * (top / bottom) ** 0.06 for other in peaks.values())
         offset, edge = ((3, -2), "top") if crowded else ((3, 1), "bottom")
-        name = prose(number(peak), unit, kind)
+        name = prose(number(peak), kind)
         ax.annotate(name, (left, peak), offset, textcoords="offset points", va=edge, in_layout=False)
     _name_slope(ax, rows, bandwidth, left, ordinary / bandwidth)
 
