@@ -94,6 +94,15 @@ def test_fused_holds_hard_inputs(multiply, harden, height, width):
     assert error(a, b, multiply("gpu_fused", a, b, TILE_M=height, TILE_N=width, PARTS=4, CLUSTER=2)) <= 32
 
 
+@pytest.mark.parametrize(("height", "width", "parts", "cluster", "shape"), FUSED_PLANS, ids=str)
+def test_fused_repairs_every_plan(multiply, height, width, parts, cluster, shape):
+    m, n, k = shape
+    rng = np.random.default_rng(0)
+    a, b = uniform(rng, m, k) * np.float32(2.0**100), uniform(rng, k, n)
+    c = multiply("gpu_fused", a, b, TILE_M=height, TILE_N=width, PARTS=parts, CLUSTER=cluster)
+    assert error(a, b, c) <= 32
+
+
 def test_fused_overflows_to_infinity(multiply):
     a, b = np.full((2, 3), 2.0**100, np.float32), np.array([[2.0**100, -(2.0**100), 1]] * 3, np.float32)
     np.testing.assert_array_equal(multiply("gpu_fused", a, b), [[np.inf, -np.inf, 3 * 2.0**100]] * 2)

@@ -122,6 +122,23 @@ def tiny_values_beside_large_results(rng, a, b):
     return a, b
 
 
+def values_of_every_size(rng, a, b):
+    return a * 2.0 ** rng.integers(-149, 60, a.shape), b * 2.0 ** rng.integers(-149, 60, b.shape)
+
+
+def tiny_values_decide_among_values_of_every_size(rng, a, b):
+    """These lines are not lifted."""
+    a, b = values_of_every_size(rng, a, b)
+    a[:, 7], a[:, 8], b[:, ::3] = 2.0**-149 * rng.integers(1, 2**12, M), 2.0**60, 0
+    b[7, ::3] = rng.uniform(1, 2, N // 3) * 2.0 ** (np.arange(N // 3) + 15)
+    return a, b
+
+
+def tiny_values_decide_among_values_of_every_size_in_b(rng, a, b):
+    a, b = tiny_values_decide_among_values_of_every_size(rng, a, b)
+    return b.T, a.T
+
+
 def values_that_balancing_would_flush(rng, a, b):
     """The rows that are sampled ask for a shift that the first row cannot bear."""
     scales = 2.0 ** np.where(np.arange(K) % 2, 60, -60)
@@ -142,6 +159,9 @@ def probabilities(rng, a, b):
 
 HARD_INPUTS = [
     tiny_values_beside_large_results,
+    values_of_every_size,
+    tiny_values_decide_among_values_of_every_size,
+    tiny_values_decide_among_values_of_every_size_in_b,
     values_that_balancing_would_flush,
     terms_that_cancel,
     probabilities,

@@ -7,8 +7,8 @@ scale of its own, and nothing has to be known before the first product. The pric
 of float16's, and that a value is split again for each tile that uses it.
 
 As in gpu_thin, the tile is cut to fit C and k is shared out until the GPU is full. Up to eight blocks form a
-cluster and add their parts in shared memory, which spares the second pass. Elements that come out infinite or
-NaN are recomputed in float64.
+cluster and add their parts in shared memory, which spares the second pass. A warp whose sums come out infinite
+or NaN computes them again in float64.
 """
 
 # /// kernel

@@ -43,7 +43,7 @@ PACK_CLUSTER = 8
 STAGING_BYTES = 32 * 33 * 4
 BOUND_BYTES = 3 * 32768 + 1024  # its stages, and room to align them
 SAMPLERS = 128
-ELEMENTS_PER_REPAIR = 2048  # at the least
+ELEMENTS_PER_REPAIR = 2048  # at the least, and those of a patch
 THREADS = 256  # of the passes that mostly have nothing to do, and so have no more blocks than run at once
 
 
@@ -94,7 +94,7 @@ def prepare(a: Array, b: Array, c: Array, TILE_N: int, CLUSTER: int) -> Call:
         ),
         Launch(
             kernel("multiply", TILE_N=tiling.tile_n, CLUSTER=tiling.cluster),
-            (shape, packed, lines, c, status),
+            (shape, packed, lines, c, status, repairs),
             blocks=tiling.blocks,
             threads=PIPELINE_THREADS,
             shared_bytes=PIPELINE_BYTES,

@@ -8,6 +8,8 @@ from typing import Any
 import cupy
 from cuda.bindings import driver
 
+from gemmlab.runtimes.cuda.memory import checked
+
 
 @cache
 def is_hopper(device: int) -> bool:
@@ -21,7 +23,7 @@ def memory_at(address: int, size: int, device: int) -> Any:
 @contextmanager
 def borrowed(device: int, stream: int) -> Iterator[None]:
     """Make the device current. Going back by `setDevice` would create a context on a GPU that had none."""
-    _checked(driver.cuCtxPushCurrent(_primary_context(device)))
+    checked(driver.cuCtxPushCurrent(_primary_context(device)))
     try:
         if stream and cupy.cuda.runtime.streamIsCapturing(stream):
             with _memory_of_the_graph(device, stream):
@@ -48,11 +50,4 @@ def _memory_of_the_graph(device: int, stream: int) -> Iterator[None]:
 @cache
 def _primary_context(device: int) -> Any:
     """The one that both frameworks use."""
-    (handle,) = _checked(driver.cuDeviceGet(device))
-    return _checked(driver.cuDevicePrimaryCtxRetain(handle))[0]
-
-
-def _checked(answer: tuple[Any, ...]) -> tuple[Any, ...]:
-    if answer[0] != driver.CUresult.CUDA_SUCCESS:
-        raise RuntimeError(f"CUDA failed to enter the device's context: {answer[0].name}")
-    return answer[1:]
+    return checked(driver.cuDevicePrimaryCtxRetain(checked(driver.cuDeviceGet(device))))

@@ -4,6 +4,7 @@
 // that parts of k are added with no second pass, and always in the same order.
 #pragma once
 #include "fused_jobs.cuh"
+#include "in_float64.cuh"
 #include "ring.cuh"
 #include "tf32.cuh"
 
@@ -29,13 +30,40 @@ struct Share {
 
 DEVICE void consumers_sync() { named_sync<CONSUMERS>(1); }
 
-DEVICE void stage(const float (&sums)[SUMS], Tile& tile) {
+// A consumer's sums for COUNT narrow lines, from the `first` on.
+template <int COUNT, class Sums> DEVICE void stage(const Sums& sums, Tile& tile, int first) {
 #pragma unroll
-    for (int i = 0; i < SUMS; i += 2) {
-        const int wide = wide_line() + i / 2 % 2 * NEXT_LINE, narrow = i / 4 * 8 + threadIdx.x % 4 * 2;
+    for (int i = 0; i < COUNT / 2; i += 2) {
+        const int wide = wide_line() + i / 2 % 2 * NEXT_LINE, narrow = first + sum_column(i) + thread_column();
         if (WIDE_IS_A) reinterpret_cast<float2&>(tile.rows[wide][narrow]) = {sums[i], sums[i + 1]};
         else tile.rows[narrow][wide] = sums[i], tile.rows[narrow + 1][wide] = sums[i + 1];
     }
+}
+
+// Stages a warp's sums anew, from a product in float64, in two runs if the registers need that.
+DEVICE void repair(const Problem& problem, Job job, Tile& tile) {
+    constexpr int RUN = NARROW <= (GROUPS < 3 ? 64 : 32) ? NARROW : (NARROW + 15) / 16 * 8;
+    const int m = problem.a.rows, k = problem.b.rows, n = problem.b.columns;
+    const Lines of_a{problem.a.data + size_t(job.top) * k, min(TILE_M, m - job.top), size_t(k), 1};
+    const Lines of_b{problem.b.data + job.left, min(TILE_N, n - job.left), 1, size_t(n)};
+    const Lines wide = (WIDE_IS_A ? of_a : of_b).every(NEXT_LINE, wide_line());
+#pragma unroll 1
+    for (int done = 0; done < NARROW; done += RUN) {
+        const int first = min(done, NARROW - RUN);
+        const Lines narrow = (WIDE_IS_A ? of_b : of_a).every(8, first + threadIdx.x % 32 / 4);
+        InFloat64<RUN> sums;
+        problem.for_each_slab(job, [&](int depth) { sums.add(wide, narrow, depth, min(k, depth + DEPTH)); });
+        stage<RUN>(sums, tile, first);
+    }
+}
+
+// A sum is not finite if the scaling has overflowed, or if splitting an infinite input has made a NaN.
+DEVICE void unscale_and_stage(float (&sums)[SUMS], const Problem& problem, Job job, Tile& tile) {
+    float witness = 0;  // zero times a sum is zero, unless the sum is infinite or NaN
+#pragma unroll
+    for (int i = 0; i < SUMS; i++) witness = fmaf(sums[i], 0, witness), sums[i] *= UNSCALE;
+    stage<NARROW>(sums, tile, 0);
+    if (__any_sync(~0u, witness != 0)) repair(problem, job, tile);
 }
 
 // The copy engine, from this block's shared memory to that of the cluster's block `rank`.
@@ -70,11 +98,10 @@ struct Target {
     int rows, columns, pitch;
 };
 
-// Adds up the block's own rows and those of `others` more, and stores them. Returns whether all were finite.
-DEVICE bool store_rows(Target target, const Row* own, const Inbox& inbox, int others, int most) {
+// Adds up the block's own rows and those of `others` more, and stores them.
+DEVICE void store_rows(Target target, const Row* own, const Inbox& inbox, int others, int most) {
     constexpr int BATCH = 4;  // rows that a thread reads before it waits for the first
     const int column = threadIdx.x % LANES;
-    float witness = 0;  // zero times a sum is zero, unless the sum is infinite or NaN
 #pragma unroll 1
     for (int done = 0; done < target.rows; done += BATCH * ROW_STEP) {
         const int top = done + threadIdx.x / LANES;
@@ -97,37 +124,15 @@ DEVICE bool store_rows(Target target, const Row* own, const Inbox& inbox, int ot
         for (int i = 0; i < BATCH; i++, row += size_t(ROW_STEP) * target.pitch) {
             const int length = top + i * ROW_STEP < target.rows ? target.columns - column : 0;
 #pragma unroll
-            for (int j = 0; j < ACROSS; j++) {
-                if (j * LANES < length) row[j * LANES] = sums[i][j] * UNSCALE;
-                witness = fmaf(sums[i][j], 0, witness);
-            }
+            for (int j = 0; j < ACROSS; j++)
+                if (j * LANES < length) row[j * LANES] = sums[i][j];
         }
     }
-    return witness == 0;
-}
-
-// Recomputes in float64 those of this thread's elements that are not finite. Either the scaling has overflowed,
-// or an input is infinite, and splitting it has made a NaN. The target starts in row `top` of C.
-DEVICE void repair(Target target, const Problem& problem, Job job, int top) {
-    const int k = problem.b.rows, n = problem.b.columns, run = problem.cluster * DEPTH;
-#pragma unroll 1
-    for (int row = threadIdx.x / LANES; row < target.rows; row += ROW_STEP)
-#pragma unroll 1
-        for (int column = threadIdx.x % LANES; column < target.columns; column += LANES) {
-            float& element = target.corner[size_t(row) * n + column];
-            if (isfinite(element)) continue;
-            const float *a = problem.a.data + size_t(top + row) * k, *b = problem.b.data + job.left + column;
-            double sum = 0;
-            for (int start = job.part / problem.cluster * run; start < k; start += problem.parts * DEPTH)
-#pragma unroll 4
-                for (int p = start; p < min(k, start + run); p++) sum += double(a[p]) * b[size_t(p) * n];
-            element = sum;
-        }
 }
 
 // Where in its cluster's partial C a block stores. It is worked out while the first slab is on its way.
 struct Ending {
-    int rank, most, first, top;
+    int rank, most, first;
     Target target;
 
     DEVICE Ending(const Problem& problem, Job job) {
@@ -135,18 +140,19 @@ struct Ending {
         const int m = problem.a.rows, n = problem.b.columns;
         rank = job.part % cluster, most = Share::most(cluster);
         const Share share(rank, most);
-        first = share.first, top = job.top + first;
+        first = share.first;
+        const int top = job.top + first;
         float* corner = problem.partials + (size_t(job.part / cluster) * m + top) * n + job.left;
-        target = {corner, min(share.count, m - job.top - first), min(TILE_N, n - job.left), n};
+        target = {corner, min(share.count, m - top), min(TILE_N, n - job.left), n};
     }
 };
 
-DEVICE void end_job(const float (&sums)[SUMS], const Problem& problem, Job job, const Ending& ending, Tile& tile,
+DEVICE void end_job(float (&sums)[SUMS], const Problem& problem, Job job, const Ending& ending, Tile& tile,
                     Inbox& inbox, unsigned received) {
     const bool in_cluster = !PERSISTENT && problem.cluster > 1;
     consumers_sync();  // nobody needs what the tile and the inbox overwrite
     if (in_cluster) cluster_arrive();
-    stage(sums, tile);
+    unscale_and_stage(sums, problem, job, tile);
     if (in_cluster) writes_publish();
     consumers_sync();
     if (in_cluster) {
@@ -154,7 +160,6 @@ DEVICE void end_job(const float (&sums)[SUMS], const Problem& problem, Job job, 
         exchange(tile, inbox, received, problem.cluster, ending.rank, ending.most);
         cluster_arrive();
     }
-    if (!store_rows(ending.target, tile.rows + ending.first, inbox, problem.cluster - 1, ending.most))
-        repair(ending.target, problem, job, ending.top);
+    store_rows(ending.target, tile.rows + ending.first, inbox, problem.cluster - 1, ending.most);
     if (in_cluster) cluster_wait();  // the tile must last until the others have received it
 }

@@ -88,7 +88,7 @@ DEVICE void list_for_repair(unsigned long long marks, int row, int column, Shape
     for (; marks; marks &= marks - 1) {
         const int i = __ffsll(marks) - 1;
         const Element element{row + thread_row() + sum_row(i), column + thread_column() + sum_column(i)};
-        repairs[atomicAdd(&status->listed, 1)] = element;
+        repairs[atomicAdd(&status->elements, 1)] = element;
     }
 }
 

@@ -37,25 +37,30 @@ template <class Format> struct Rows {
     }
 };
 
-// Undoes the lines' scaling.
-DEVICE void unscale(InHalves, float (&sums)[SUMS], const Line* rows, const Line* columns, Status*) {
+// Undoes the lines' scaling. Returns whether a sum needs repair.
+DEVICE bool unscale(InHalves, float (&sums)[SUMS], const Line* rows, const Line* columns, int) {
 #pragma unroll
     for (int i = 0; i < SUMS; i++) {
         const Power down(rows[sum_row(i)].exponent), across(columns[sum_column(i)].exponent);
         sums[i] = sums[i] * (down.first * across.first) * (down.second * across.second);
     }
+    return false;
 }
 
-DEVICE void unscale(InBfloats, float (&sums)[SUMS], const Line* rows, const Line* columns, Status* status) {
-    bool overflowed = false;
+// With a lift, a sum may have overflowed where C does not. Without, tiny values may have cost it more than u.
+DEVICE bool unscale(InBfloats, float (&sums)[SUMS], const Line* rows, const Line* columns, int k) {
+    constexpr float SAFE_TO_LIFT = 0x1p22f;
+    bool spoilt = false;
 #pragma unroll
     for (int i = 0; i < SUMS; i++) {
-        const Line &row = rows[sum_row(i)], &column = columns[sum_column(i)];
-        const int lift = row.lift + column.lift;
-        overflowed |= !isfinite(sums[i]) & (lift > 0) & (row.has_large | column.has_large);
-        sums[i] *= __int_as_float((127 - lift) << 23);
+        const Line row = rows[sum_row(i)], column = columns[sum_column(i)];
+        const int down = row.lift(k), across = column.lift(k);
+        spoilt |= !isfinite(sums[i]) & (down + across > 0) & (fmaxf(row.largest, column.largest) >= SAFE_TO_LIFT);
+        sums[i] *= __int_as_float((127 - down - across) << 23);
+        const float partner = fmaxf(row.has_tiny & !down ? column.largest : 0, column.has_tiny & !across ? row.largest : 0);
+        spoilt |= fabsf(sums[i]) < k * 0x1p-117f * partner;
     }
-    if (overflowed) status->overflowed = true;
+    return spoilt;
 }
 
 // Tensor cores truncate as they add. So each batch starts from zero, and the long sum is left to ordinary adds,
@@ -88,7 +93,7 @@ template <class Format, int GROUP> DEVICE void add_stages(Consumer& consumer, fl
 }
 
 template <class Format>
-DEVICE void multiply_in(Shape shape, const char* packed, const Line* lines, float* c, Status* status) {
+DEVICE void multiply_in(Shape shape, const char* packed, const Line* lines, float* c, Status* status, Element* repairs) {
     constexpr int BYTES = Format::PARTS * BRICK_BYTES;
 
     const auto produce = [&](Producer& producer, int row, int column) {
@@ -110,7 +115,8 @@ DEVICE void multiply_in(Shape shape, const char* packed, const Line* lines, floa
 #pragma unroll
         for (int patch = 0; patch < PATCHES; patch++, column += PATCH_N) {
             const Line *rows = lines + row + thread_row(), *columns = lines + shape.padded_m + column + thread_column();
-            unscale(Format{}, sums[patch], rows, columns, status);
+            if (__any_sync(~0u, unscale(Format{}, sums[patch], rows, columns, shape.k)) && threadIdx.x % 32 == 0)
+                repairs[atomicAdd(&status->patches, 1)] = {row + thread_row(), column};
             store_sums(sums[patch], c, shape, row, column);
         }
     };
@@ -119,9 +125,9 @@ DEVICE void multiply_in(Shape shape, const char* packed, const Line* lines, floa
 }
 
 // What the passes before have written is not `const __restrict__`, or its loads could move above the wait.
-PIPELINE_KERNEL void multiply(Shape shape, const char* packed, const Line* lines, float* c, Status* status) {
+PIPELINE_KERNEL void multiply(Shape shape, const char* packed, const Line* lines, float* c, Status* status, Element* repairs) {
     admit_next_pass();
     await_last_pass();
-    if (__shfl_sync(~0u, status->in_bfloats(shape), 0)) multiply_in<InBfloats>(shape, packed, lines, c, status);
-    else multiply_in<InHalves>(shape, packed, lines, c, status);
+    if (__shfl_sync(~0u, status->in_bfloats(shape), 0)) multiply_in<InBfloats>(shape, packed, lines, c, status, repairs);
+    else multiply_in<InHalves>(shape, packed, lines, c, status, repairs);
 }
