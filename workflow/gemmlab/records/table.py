@@ -45,6 +45,7 @@ EXTRA_COLUMNS = [
         "trials_failed_as",
         "sweeps_threads",
         *("round_samples", "paired_speedup", "compared_at", "is_gated", "too_slow", "uncompared"),
+        *("speedup_low", "speedup_high", "doubtful_speedup"),
     ),
 ]
 
@@ -54,6 +55,8 @@ _FLOATS = [
     "error",
     "error_limit",
     "speedup",
+    "speedup_low",
+    "speedup_high",
     "seconds",
     "seconds_low",
     "seconds_high",
@@ -161,9 +164,21 @@ def _add_speedups(run: Run, experiment: ExperimentInfo, rows: list[Row]) -> None
     for row in timed:
         row["compared_at"] = point = baseline_point(kernel.defaults, swept, row["point"])
         if against := by_place(*point).get(place(row, point)):
-            row["speedup"] = against["seconds"] / row["seconds"]
+            row |= _ratios(row, against)
             if row["kernel"] != kernel.name and run.records[0].settings.paired:
                 row["paired_speedup"] = paired_ratio(against["round_samples"], row["round_samples"])
+
+
+def _ratios(row: Row, baseline: Row) -> Row:
+    """The interval has every ratio that the two times' own intervals allow."""
+    if row is baseline:
+        return dict.fromkeys(("speedup", "speedup_low", "speedup_high"), 1.0)
+    return {
+        "speedup": baseline["seconds"] / row["seconds"],
+        "speedup_low": baseline["seconds_low"] / row["seconds_high"],
+        "speedup_high": baseline["seconds_high"] / row["seconds_low"],
+        "doubtful_speedup": bool(row["warning"] or baseline["warning"]),
+    }
 
 
 def _merge(machine: str, measured: list[tuple[Record, Measurement]]) -> Row:
@@ -222,6 +237,7 @@ def _merge(machine: str, measured: list[tuple[Record, Measurement]]) -> Row:
         "slowdowns": {},
         "round_samples": [each.samples for each in rounds],
         "paired_speedup": None,
+        "doubtful_speedup": False,
         "compared_at": {},
         "unprobed": "",
         "unprobed_details": {},

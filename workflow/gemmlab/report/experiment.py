@@ -53,8 +53,8 @@ class Experiment:
     `rows` is the results table plus: `kind` (the dtype, transpose and values, as far as they vary),
     `name` (the kernel as shown, with any precision that it declares),
     `setting` (the params that vary), `label` (both), `rate`, `rate_low` and `rate_high` (in `unit`),
-    the relative `noise` and `speedup_noise`, `is_baseline`, and `doubtful_speedup` (the row or its
-    baseline has a warning). Of a search it has only the winner, as the best trial's time is a lucky one.
+    the relative `noise` and `speedup_noise`, and `is_baseline`. Of a search it has only the winner,
+    as the best trial's time is a lucky one.
     """
 
     stem: str  # begins the names of its files
@@ -284,7 +284,7 @@ def collect(machines: Mapping[str, Run], style: Style) -> list[Experiment]:
         stem, title = info.name, one_line(style.name(info.name))
         if (count := seen[info.name]) > 1:
             stem, title = f"{stem}+{count}", f"{title} ({count})"  # no experiment's name has a "+"
-        experiments.append(_experiment(stem, title, info, _with_labels(rows, style), roofs))
+        experiments.append(_experiment(stem, title, info, with_labels(rows, style), roofs))
     return experiments
 
 
@@ -354,7 +354,7 @@ def _varying(points: Sequence[Params]) -> dict[str, list[int | float | str]]:
     }
 
 
-def _with_labels(rows: pd.DataFrame, style: Style) -> pd.DataFrame:
+def with_labels(rows: pd.DataFrame, style: Style) -> pd.DataFrame:
     mixed, swept = rows["scope"].nunique() > 1, _varying(rows["point"])
     names = [
         labelled(
@@ -375,24 +375,24 @@ def _prefixed(rows: pd.DataFrame) -> tuple[float, str]:
     return prefixed((rows["work"] / rows["seconds"])[rows["trial"].isna()].max() / 1e9, unit)
 
 
-def _with_rates(rows: pd.DataFrame, info: ExperimentInfo) -> pd.DataFrame:
-    work = rows["work"] / 1e9 / _prefixed(rows)[0]
+def noise_of(rows: pd.DataFrame, column: str) -> pd.Series:
+    """Half the width of the column's intervals, relative to its values."""
     least = np.select(
         [rows["samples"] == 1, rows["rounds"] == 1], [_NOISE_OF_ONE_SAMPLE, _NOISE_OF_ONE_PROCESS], 0
     )
-    noise = np.maximum((rows["seconds_high"] - rows["seconds_low"]) / (2 * rows["seconds"]), least)
+    return np.maximum((rows[f"{column}_high"] - rows[f"{column}_low"]) / (2 * rows[column]), least)
+
+
+def _with_rates(rows: pd.DataFrame, info: ExperimentInfo) -> pd.DataFrame:
+    work = rows["work"] / 1e9 / _prefixed(rows)[0]
     is_baseline = (rows["kernel"] == info.baseline) & (rows["speedup"] == 1)
     if not (rows["speedup"].notna() & ~is_baseline).any():  # the baseline's ratio to itself says nothing
         rows, is_baseline = rows.assign(speedup=np.nan), is_baseline & False
-    problem, doubtful = [rows["machine"], rows["kind"], rows["shape"]], rows["warning"] != ""
-    baseline_noise = noise.where(is_baseline).groupby(problem).transform("max")
-    doubtful_baseline = (doubtful & is_baseline).groupby(problem).transform("any")
     return rows.assign(
         rate=work / rows["seconds"],
         rate_low=work / rows["seconds_high"],
         rate_high=work / rows["seconds_low"],
-        noise=noise,
+        noise=noise_of(rows, "seconds"),
         is_baseline=is_baseline,
-        speedup_noise=np.hypot(noise, baseline_noise).mask(is_baseline, 0),
-        doubtful_speedup=(doubtful | doubtful_baseline) & ~is_baseline & rows["speedup"].notna(),
+        speedup_noise=noise_of(rows, "speedup").mask(is_baseline, 0),
     )
