@@ -42,12 +42,16 @@ def in_browser(page, script, widths, flags=""):
     wrapper.write_text(
         f"<meta charset=utf-8>{frames}<script>onload = () => document.body.textContent = JSON.stringify({ask})</script>"
     )
+    return shown_by(wrapper, flags)
+
+
+def shown_by(wrapper, flags):
     flags += " --headless --disable-gpu --no-first-run"
     flags += " --disable-quic --disable-background-networking --disable-component-update --disable-sync"
     command = [
         CHROMIUM,
         *flags.split(),
-        f"--user-data-dir={page.parent / 'profile'}",
+        f"--user-data-dir={wrapper.parent / 'profile'}",
         "--dump-dom",
         wrapper.as_uri(),
     ]
@@ -219,6 +223,72 @@ def test_the_page_is_all_that_a_reader_needs_on_a_dark_phone(tmp_path):
     files = {name: base64.b64decode(url.partition(",")[2]) for name, url in found["files"].items()}
     assert files.pop("results.csv").count(b"\n") == files.pop("one.csv").count(b"\n") == 7
     assert files == {path.name: path.read_bytes() for path in tmp_path.glob("*/one[.-]*")}
+
+
+@needs_browser
+def test_the_box_and_the_table_agree_after_back(tmp_path):
+    measured = run(experiment("one", [kernel("gpu_a")], [8, 16]))
+    machines = name_machines([measured], Style())
+    sections = [Section(each, {}, []) for each in collect(machines, Style())]
+    (tmp_path / "page.html").write_text(render_page(machines, sections, Style()))
+    (tmp_path / "away.html").write_text("away")
+    (tmp_path / "wrapper.html").write_text(
+        """<meta charset=utf-8><iframe src=page.html></iframe><script>
+        const frame = document.querySelector("iframe");
+        const all = (selector) => [...frame.contentDocument.querySelectorAll(selector)];
+        const steps = [
+            () => {
+                all("select")[0].value = "8×8×8";
+                all("select")[0].dispatchEvent(new Event("change"));
+                frame.contentWindow.location.assign("away.html");
+            },
+            () => history.back(),
+            () => {
+                const shapes = all("tr[data-shape]:not(.filtered)").map((row) => row.dataset.shape);
+                document.body.textContent = JSON.stringify([all("select")[0].value, shapes]);
+            },
+        ];
+        frame.onload = () => setTimeout(steps.shift(), 100);
+        </script>"""
+    )
+    flags = "--allow-file-access-from-files --virtual-time-budget=5000"
+    assert shown_by(tmp_path / "wrapper.html", flags) == ["8×8×8", ["8×8×8"]]
+
+
+@needs_browser
+def test_an_enlarged_figure_stays_so_until_it_is_tapped_again(tmp_path):
+    page = build_report([run(experiment("one", [kernel("gpu_a")]), roofs=[])], tmp_path, Style(formats=()))
+    script = """
+        const [image, link] = ["figure img", "figure a"].map((each) => document.querySelector(each));
+        link.addEventListener("click", (event) => event.preventDefault());
+        const tap = (target) => (target.focus(), target.click(), image.width > innerWidth);
+        [link, image, link, image].map(tap)
+    """
+    assert in_browser(page, script, widths=[390]) == [[False, True, True, False]]
+
+
+def test_every_mark_is_explained_where_it_stands():
+    kernels = [kernel("gpu_first", 200), kernel("gpu_base", 50)]
+    measured = run(experiment("one", kernels, [8, 16], baseline="gpu_base", doubtful=["gpu_base"], noise=0))
+    for each in measured.records[0].measurements:
+        each.probed_shapes, each.caveats = [each.shape], {"subnormals": "seen at 8"}
+    parts = re.split("Every result|These rows|All shapes|Checksums", text_of(measured))
+    summary, first_table, _, all_shapes, rest = parts
+    for table in (summary, first_table.partition("Shape all")[2], all_shapes):
+        assert (
+            "200 §" in table
+            and "§ Right on ordinary inputs, but with a caveat: gpu_first (subnormals)" in table
+        )
+        assert "4.00× †" in table and "† A doubtful time" in table and "A ratio has the mark" in table
+    assert re.search(r"gpu_first § .* § Caveat subnormals : it flushes subnormal inputs. seen at 8", rest)
+    assert "§" not in rest.partition("gpu_base A kernel")[2]
+
+
+def test_each_table_of_several_runs_names_its_own():
+    runs = [
+        run(experiment(name, [kernel("gpu_a")], [8, 16]), machine=f"{name}box") for name in ("one", "two")
+    ]
+    assert re.findall(r"All shapes on (\w+)", text_of(*runs)) == ["onebox", "twobox"]
 
 
 def test_the_fastest_and_a_caveat_are_named_with_their_points(tmp_path, capsys):

@@ -12,7 +12,7 @@ import jinja2
 import pandas as pd
 import pygments
 import yaml
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
@@ -60,6 +60,7 @@ def render_page(machines: Mapping[str, Run], sections: Sequence[Section], style:
         "csv": lambda rows: as_csv(rows[COLUMNS]),
         "highlight": _highlight,
         "paragraphs": lambda text: re.split(r"\n\s*\n", text.strip()),
+        "raised": _raised,
         "sort_key": _sort_key,
         "yaml": lambda config: yaml.safe_dump(
             config, sort_keys=False, default_flow_style=None, allow_unicode=True
@@ -75,7 +76,15 @@ def render_page(machines: Mapping[str, Run], sections: Sequence[Section], style:
         for entry in kernels
         for machine in entry.machines
     }
-    return environment.get_template("report.html").render(
+
+    def anchor(row: Any) -> str:
+        return anchors[row.machine, row.operation, row.kernel]
+
+    fastest = {section.experiment: list(_fastest(section.experiment)) for section in shown}
+    caveats = _caveats(rows[rows["is_probed"] & (rows["status"] == "ok")])
+    return environment.get_template(
+        "report.html"
+    ).render(
         machines=machines,
         sections=shown,
         unmeasured=[section.experiment for section in sections if section not in shown],
@@ -86,16 +95,17 @@ def render_page(machines: Mapping[str, Run], sections: Sequence[Section], style:
         counts=rows["status"].value_counts().to_dict(),
         failures=list(_findings(rows[rows["status"].isin(FAILED)], "detail")),
         doubts=list(_findings(rows[rows["warning"] != ""], "warning")),
-        caveats=_caveats(rows[rows["is_probed"] & (rows["status"] == "ok")]),
+        caveats=[entry | {"anchor": anchor(entry["row"])} for entry in caveats],
         meanings=CAVEATS,
         strict=rows["is_strict"].any(),
         skips=_skips(rows[rows["status"] == "skipped"]),
         kernels=kernels,
-        anchor=lambda row: anchors[row.machine, row.operation, row.kernel],
+        anchor=anchor,
         code_css=lambda name: Markup(HtmlFormatter(style=name).get_style_defs(".code")),  # type: ignore[no-untyped-call]
         ranked=_ranked,
         by_label=lambda rows: {(row.machine, row.label): row for row in rows.itertuples()},
-        fastest=_fastest,
+        fastest=fastest,
+        of_the_fastest=pd.concat([rows[:0], *(variant for own in fastest.values() for variant, _ in own)]),
         checksums=_checksums,
         methods=methods,
         tables=tables,
@@ -217,6 +227,12 @@ def _with_code(text: str) -> Markup:
     return Markup().join(
         Markup("<code>%s</code>") % part if place % 2 else part for place, part in enumerate(parts)
     )
+
+
+def _raised(cell: str) -> Markup:
+    """A number with its marks set as superscripts, so that none is read as a digit."""
+    marks = f"[{wording.DOUBT}{wording.SLOW}{wording.CAVEAT}]+"
+    return Markup(re.sub(marks, r"<sup>\g<0></sup>", str(escape(cell))))
 
 
 def _sort_key(cell: str) -> str:

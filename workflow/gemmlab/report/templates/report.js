@@ -31,6 +31,7 @@ for (const filter of document.querySelectorAll(".filter")) {
     }
   };
   choice.addEventListener("change", apply);
+  addEventListener("pageshow", apply); // after Back, the browser restores the choice and tells nobody
   filter.hidden = false;
   apply();
 }
