@@ -127,16 +127,10 @@ def values_of_every_size(rng, a, b):
 
 
 def tiny_values_decide_among_values_of_every_size(rng, a, b):
-    """These lines are not lifted."""
     a, b = values_of_every_size(rng, a, b)
     a[:, 7], a[:, 8], b[:, ::3] = 2.0**-149 * rng.integers(1, 2**12, M), 2.0**60, 0
     b[7, ::3] = rng.uniform(1, 2, N // 3) * 2.0 ** (np.arange(N // 3) + 15)
     return a, b
-
-
-def tiny_values_decide_among_values_of_every_size_in_b(rng, a, b):
-    a, b = tiny_values_decide_among_values_of_every_size(rng, a, b)
-    return b.T, a.T
 
 
 def values_that_balancing_would_flush(rng, a, b):
@@ -161,7 +155,6 @@ HARD_INPUTS = [
     tiny_values_beside_large_results,
     values_of_every_size,
     tiny_values_decide_among_values_of_every_size,
-    tiny_values_decide_among_values_of_every_size_in_b,
     values_that_balancing_would_flush,
     terms_that_cancel,
     probabilities,
@@ -292,6 +285,14 @@ def test_a_call_of_split_leaves_nothing_for_the_next(builder, multiply, rng):
                     array.set(matrix.astype(np.float32))
                 call()
         np.testing.assert_array_equal(on_device[2].get(), expected)
+
+
+@pytest.mark.parametrize("transpose", ["none", "both"])
+@pytest.mark.parametrize(("m", "n", "k"), [(1, 1, 3), (129, 257, 65), (300, 130, 1031)])
+def test_split_repairs_every_patch(split, rng, m, n, k, transpose):
+    a, b = uniform(rng, m, k) * np.float32(2.0**50), uniform(rng, k, n) * np.float32(2.0**50)
+    a[:, 0] = b[1] = 2.0**-140
+    assert error(a, b, split(a, b, transpose)) <= 32
 
 
 def test_split_overflows_to_infinity(split):

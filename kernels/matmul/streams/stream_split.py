@@ -1,7 +1,8 @@
 """The pipeline of stream_pipelined around gpu_split.
 
 With cuBLAS the multiplication is the longest of the three stages, and the copies hide behind it. gpu_split
-turns that around: the multiplication hides behind the copies, and the bus sets the time.
+turns that around: the multiplication hides behind the copies, and the bus sets the time. It has fewer panels,
+as each block of C packs its own copy of the two that it needs.
 """
 
 # /// kernel
@@ -11,7 +12,7 @@ turns that around: the multiplication hides behind the copies, and the bus sets 
 # scope = "host"
 # compute_capability = "==9.0"
 # tensor_cores = true
-# params = {PANELS = 6, STREAMS = 2}
+# params = {PANELS = 4, STREAMS = 2}
 # uses = ["_pipeline.py", "_streams.py", "gpu_split"]
 # ///
 

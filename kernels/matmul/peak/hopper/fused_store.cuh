@@ -35,8 +35,9 @@ template <int COUNT, class Sums> DEVICE void stage(const Sums& sums, Tile& tile,
 #pragma unroll
     for (int i = 0; i < COUNT / 2; i += 2) {
         const int wide = wide_line() + i / 2 % 2 * NEXT_LINE, narrow = first + sum_column(i) + thread_column();
-        if (WIDE_IS_A) reinterpret_cast<float2&>(tile.rows[wide][narrow]) = {sums[i], sums[i + 1]};
-        else tile.rows[narrow][wide] = sums[i], tile.rows[narrow + 1][wide] = sums[i + 1];
+        const float2 pair = make_float2(sums[i], sums[i + 1]);
+        if (WIDE_IS_A) reinterpret_cast<float2&>(tile.rows[wide][narrow]) = pair;
+        else tile.rows[narrow][wide] = pair.x, tile.rows[narrow + 1][wide] = pair.y;
     }
 }
 

@@ -36,5 +36,5 @@ template <int COLUMNS> struct InFloat64 {
         }
     }
 
-    DEVICE float operator[](int i) const { return sums[i / 4][i % 4]; }
+    DEVICE double operator[](int i) const { return sums[i / 4][i % 4]; }
 };

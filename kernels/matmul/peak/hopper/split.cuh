@@ -28,21 +28,18 @@ template <class Format> DEVICE size_t offset_in(Shape shape, int line, int stage
 constexpr int TOP = 14;
 constexpr float SMALL = 0x1p-13f, NORM_UNIT = 256;
 
-// Three bfloat16 hold every value from TINY up. A smaller one's term may be off by 2^-141 times its partner, which
-// is less than underflow costs unless the partner is LARGE. Multiplying its line by 2^LIFT avoids even that.
-constexpr float TINY = 0x1p-120f, LARGE = 0x1p14f;
+// Three bfloat16 hold every value from TINY up. A line that has smaller ones is multiplied by 2^LIFT. That
+// cannot make a sum overflow while all values are under LARGE.
+constexpr float TINY = 0x1p-120f, LARGE = 0x1p22f;
 constexpr int LIFT = 29;
 
 // Sums are integers, so that they do not depend on the order of the atomic adds.
 struct alignas(16) Line {
-    unsigned small;  // how many of the scaled values are under SMALL, but not zero
+    int exponent;    // the scaled values are the true ones divided by 2^exponent
+    unsigned small;  // how many of them are under SMALL, but not zero
     unsigned norm;   // the sum of their magnitudes, rounded up to NORM_UNITs
-    float largest;   // of the finite values as given, or 0 if none is LARGE
-    short exponent;  // the scaled values are the true ones divided by 2^exponent
-    bool has_tiny;
-
-    // In a line that is full of values of every size, the tiny ones seldom count, and lifted sums would overflow.
-    DEVICE int lift(int k) const { return has_tiny & !(largest > 0 & small > k / 2) ? LIFT : 0; }
+    short lift;      // LIFT or 0
+    bool has_large;
 };
 
 // A strip is 32 lines, and has a word of these flags.

@@ -37,8 +37,8 @@ template <class Format> struct Rows {
     }
 };
 
-// Undoes the lines' scaling. Returns whether a sum needs repair.
-DEVICE bool unscale(InHalves, float (&sums)[SUMS], const Line* rows, const Line* columns, int) {
+// Undoes the lines' scaling. Returns whether that may have made a sum infinite where C is not.
+DEVICE bool unscale(InHalves, float (&sums)[SUMS], const Line* rows, const Line* columns) {
 #pragma unroll
     for (int i = 0; i < SUMS; i++) {
         const Power down(rows[sum_row(i)].exponent), across(columns[sum_column(i)].exponent);
@@ -47,20 +47,16 @@ DEVICE bool unscale(InHalves, float (&sums)[SUMS], const Line* rows, const Line*
     return false;
 }
 
-// With a lift, a sum may have overflowed where C does not. Without, tiny values may have cost it more than u.
-DEVICE bool unscale(InBfloats, float (&sums)[SUMS], const Line* rows, const Line* columns, int k) {
-    constexpr float SAFE_TO_LIFT = 0x1p22f;
-    bool spoilt = false;
+DEVICE bool unscale(InBfloats, float (&sums)[SUMS], const Line* rows, const Line* columns) {
+    bool overflowed = false;
 #pragma unroll
     for (int i = 0; i < SUMS; i++) {
-        const Line row = rows[sum_row(i)], column = columns[sum_column(i)];
-        const int down = row.lift(k), across = column.lift(k);
-        spoilt |= !isfinite(sums[i]) & (down + across > 0) & (fmaxf(row.largest, column.largest) >= SAFE_TO_LIFT);
-        sums[i] *= __int_as_float((127 - down - across) << 23);
-        const float partner = fmaxf(row.has_tiny & !down ? column.largest : 0, column.has_tiny & !across ? row.largest : 0);
-        spoilt |= fabsf(sums[i]) < k * 0x1p-117f * partner;
+        const Line &row = rows[sum_row(i)], &column = columns[sum_column(i)];
+        const int lift = row.lift + column.lift;
+        overflowed |= !isfinite(sums[i]) & (lift > 0) & (row.has_large | column.has_large);
+        sums[i] *= __int_as_float((127 - lift) << 23);
     }
-    return spoilt;
+    return overflowed;
 }
 
 // Tensor cores truncate as they add. So each batch starts from zero, and the long sum is left to ordinary adds,
@@ -115,7 +111,7 @@ DEVICE void multiply_in(Shape shape, const char* packed, const Line* lines, floa
 #pragma unroll
         for (int patch = 0; patch < PATCHES; patch++, column += PATCH_N) {
             const Line *rows = lines + row + thread_row(), *columns = lines + shape.padded_m + column + thread_column();
-            if (__any_sync(~0u, unscale(Format{}, sums[patch], rows, columns, shape.k)) && threadIdx.x % 32 == 0)
+            if (__any_sync(~0u, unscale(Format{}, sums[patch], rows, columns)) && threadIdx.x % 32 == 0)
                 repairs[atomicAdd(&status->patches, 1)] = {row + thread_row(), column};
             store_sums(sums[patch], c, shape, row, column);
         }

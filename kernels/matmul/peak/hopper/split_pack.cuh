@@ -71,7 +71,7 @@ extern "C" __global__ __launch_bounds__(32 * PACK_WARPS, 32 / PACK_WARPS) __clus
 void pack(Shape shape, const float* a, const float* b, const signed char* shifts, const Peaks* peaks, char* packed,
           Line* lines, unsigned* strips, Status* status) {
     extern __shared__ Piece<InHalves> pieces[];
-    __shared__ unsigned smalls[32], norms[32], largests[32];
+    __shared__ unsigned smalls[32], norms[32];
     Piece<InHalves>& own = pieces[threadIdx.x / 32];
     constexpr int WARPS = BLOCKS * PACK_WARPS;
     const int warp = blockIdx.x % BLOCKS * PACK_WARPS + threadIdx.x / 32, lane = threadIdx.x % 32;
@@ -79,7 +79,7 @@ void pack(Shape shape, const float* a, const float* b, const signed char* shifts
     Line& line = lines[first_line + lane];
     admit_next_pass();
     if (warp == 0) line = {}, strips[strip] = 0;
-    if (threadIdx.x < 32) smalls[lane] = norms[lane] = largests[lane] = 0;
+    if (threadIdx.x < 32) smalls[lane] = norms[lane] = 0;
     if (blockIdx.x == 0 && threadIdx.x == 0) *status = {};
     if (strip < EARLY_STRIPS) Window(shape, a, b, first_line, warp * PIECE_K).prefetch();
     await_last_pass();
@@ -97,8 +97,8 @@ void pack(Shape shape, const float* a, const float* b, const signed char* shifts
     const float largest = cluster_max(unbalanced ? balanced.largest() : given.largest());
     const int exponent = largest > 0 ? ilogbf(largest) - TOP : 0;
     if (warp == 0) line.exponent = exponent;
-    if (given.has_tiny()) line.has_tiny = true;
-    if (given.largest() >= LARGE) atomicMax(largests + lane, __float_as_uint(given.largest()));
+    if (given.has_tiny()) line.lift = LIFT;
+    if (given.largest() >= LARGE) line.has_large = true;
 
     const Power scale(-exponent);
     unsigned small = 0;
@@ -127,7 +127,6 @@ void pack(Shape shape, const float* a, const float* b, const signed char* shifts
     const bool non_finite = __syncthreads_or(!isfinite(norm));
     if (threadIdx.x >= 32) return;
     if (smalls[lane] > 0) atomicAdd(&line.small, smalls[lane]);
-    if (largests[lane] > 0) atomicMax(reinterpret_cast<unsigned*>(&line.largest), largests[lane]);
     atomicAdd(&line.norm, norms[lane]);
     const unsigned flags = __any_sync(~0u, smalls[lane] > 0) * HAS_SMALL | non_finite * HAS_NON_FINITE;
     if (flags && lane == 0) atomicOr(strips + strip, flags);

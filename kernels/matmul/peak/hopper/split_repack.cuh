@@ -25,7 +25,7 @@ void repack(Shape shape, const float* a, const float* b, char* packed, const Lin
     const unsigned jobs = (shape.padded_m + shape.padded_n) / 32 * pieces;
     for (unsigned job = blockIdx.x * WARPS + threadIdx.x / 32; job < jobs; job += gridDim.x * WARPS) {
         const int first_line = job / pieces * 32, piece = job % pieces;
-        const float lift = 1 << lines[first_line + lane].lift(shape.k);
+        const float lift = 1 << lines[first_line + lane].lift;
         load_lines(own.whole, shape, a, b, first_line, piece * PIECE_K);
         own.split([&](float2 pair, unsigned (&words)[3]) {
             const float3 x = split(pair.x * lift), y = split(pair.y * lift);

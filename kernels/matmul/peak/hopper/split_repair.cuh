@@ -1,18 +1,18 @@
 // The last pass of gpu_split: recomputes elements in float64, from the original A and B.
 //
-// Most inputs leave none. After float16 they are single elements. After bfloat16 they are whole patches, which
-// takes values under 1e-36 and others over 1e4.
+// Most inputs leave none. After float16 they are single elements. After bfloat16 they are the patches in which a
+// lift may have made a sum overflow, which takes values under 1e-36 and others over 4e6.
 #include "../overlap.cuh"
 #include "in_float64.cuh"
 #include "split.cuh"
 #include "wgmma.cuh"
 
-constexpr int THREADS = 256;
+constexpr int THREADS = 256, WARPS = THREADS / 32;
 constexpr int AHEAD = 16;  // loads that a thread has in flight
 
 // The whole block computes one element.
 DEVICE void repair_element(int k, Lines row, Lines column, float* element) {
-    __shared__ double of_warp[THREADS / 32];
+    __shared__ double of_warp[WARPS];
     double sum = 0;
     for (int first = threadIdx.x; first < k; first += AHEAD * THREADS) {
         float left[AHEAD], right[AHEAD];
@@ -26,24 +26,32 @@ DEVICE void repair_element(int k, Lines row, Lines column, float* element) {
     if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = sum;
     __syncthreads();
     if (threadIdx.x == 0) {
-        for (int warp = 1; warp < THREADS / 32; warp++) sum += of_warp[warp];
+        for (int warp = 1; warp < WARPS; warp++) sum += of_warp[warp];
         *element = sum;
     }
     __syncthreads();
 }
 
-// A warp computes the RUN columns of a patch from `corner` on.
+// The whole block computes the RUN columns of a patch from `corner` on. Its warps share k out.
 constexpr int RUN = 64, RUNS = PATCH_N / RUN;
 
 DEVICE void repair_run(Shape shape, Lines rows, Lines columns, float* c, Element corner) {
-    const int quad = threadIdx.x % 32 / 4;
-    InFloat64<RUN> sums;
-    sums.add(rows.every(8, corner.row + quad), columns.every(8, corner.column + quad), 0, shape.k);
+    __shared__ double totals[RUN / 2][32];
+    const int warp = threadIdx.x / 32, lane = threadIdx.x % 32, share = (shape.k - 1) / (32 * WARPS) * 32 + 32;
+    InFloat64<RUN> own;
+    own.add(rows.every(8, corner.row + lane / 4), columns.every(8, corner.column + lane / 4), warp * share,
+            min(shape.k, (warp + 1) * share));
+    for (int turn = 0; turn < WARPS; turn++) {
+        if (turn == warp)
 #pragma unroll
-    for (int i = 0; i < RUN / 2; i++) {
-        const int row = corner.row + quad + sum_row(i), column = corner.column + thread_column() + sum_column(i);
-        if (row < shape.m && column < shape.n) c[size_t(row) * shape.n + column] = sums[i];
+            for (int i = 0; i < RUN / 2; i++) totals[i][lane] = own[i] + (turn > 0 ? totals[i][lane] : 0);
+        __syncthreads();
     }
+    for (int i = warp; i < RUN / 2; i += WARPS) {
+        const int row = corner.row + lane / 4 + sum_row(i), column = corner.column + thread_column() + sum_column(i);
+        if (row < shape.m && column < shape.n) c[size_t(row) * shape.n + column] = totals[i][lane];
+    }
+    __syncthreads();
 }
 
 extern "C" __global__ __launch_bounds__(THREADS, 2)
@@ -58,9 +66,7 @@ void repair(Shape shape, const float* a, const float* b, float* c, const Status*
         const auto [row, column] = repairs[job];
         repair_element(shape.k, rows.every(1, row), columns.every(1, column), c + row * n + column);
     }
-
-    constexpr int WARPS = THREADS / 32;
-    for (unsigned job = blockIdx.x * WARPS + threadIdx.x / 32; job < status->patches * RUNS; job += gridDim.x * WARPS) {
+    for (unsigned job = blockIdx.x; job < status->patches * RUNS; job += gridDim.x) {
         const auto [row, column] = repairs[job / RUNS];
         repair_run(shape, rows, columns, c, {row, column + int(job % RUNS) * RUN});
     }
