@@ -2,7 +2,7 @@
 
 It takes ten kinds of matrix, an infinity in each row, and the products of a GPT-2 training step (if `transformers`
 is installed), and prints each ratio with the largest errors in units of u |A||B|. `--save FOLDER` writes the kinds
-as .npy files instead, for `gemmlab bench --files A B`.
+as .npy files instead, with the configs float32.yaml and float64.yaml for `gemmlab run --configfile` in that folder.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import yaml
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import gemmlab
@@ -161,11 +162,20 @@ def report(name, pairs, repeats=1):
 
 
 def save(folder):
-    for dtype in SIZES:
+    for dtype, kernel in ((torch.float32, "gpu_auto"), (torch.float64, "gpu_residues")):
+        name, experiments = str(dtype).removeprefix("torch."), {}
         for kind in KINDS:
-            for name, matrix in zip("ab", pair_of(kind, dtype), strict=True):
-                array = matrix.cpu().numpy()
-                np.save(folder / f"{kind.__name__}-{array.dtype}-{name}.npy", array)
+            files = {side: f"{kind.__name__}-{name}-{side}.npy" for side in "ab"}
+            for file, matrix in zip(files.values(), pair_of(kind, dtype), strict=True):
+                np.save(folder / file, matrix.cpu().numpy())
+            experiments[kind.__name__] = {
+                "dtype": name,
+                "files": files,
+                "kernels": [kernel],
+                "baseline": "gpu_cublas",
+            }
+        config = {"budget": 0.1, "roofs": False, "experiments": experiments}
+        (folder / f"{name}.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
 
 
 def main():
