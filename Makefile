@@ -24,7 +24,7 @@ WORKERS ?= $(if $(filter cpu,$(VARIANT)),2,0)
 # Kernels in different folders may share a name, so mypy takes one folder at a time.
 KERNEL_FOLDERS = $(sort $(dir $(shell find $(wildcard kernels examples) -name '*.py')))
 
-.PHONY: run install test lint test-thorough test-opencl test-sycl test-slurm pins compiler
+.PHONY: run install test lint test-thorough test-opencl test-sycl test-snakemake test-slurm pins compiler
 
 run: compiler install
 	$(BIN)/gemmlab run $(ARGS)
@@ -32,7 +32,7 @@ run: compiler install
 install: $(VENV)/.run-$(VARIANT)
 
 # Each of the hundreds of processes that import NumPy would start threads, which spin for a while.
-test test-thorough test-sycl: export OPENBLAS_NUM_THREADS := $(if $(filter cpu,$(VARIANT)),1)
+test test-thorough test-sycl test-snakemake: export OPENBLAS_NUM_THREADS := $(if $(filter cpu,$(VARIANT)),1)
 test: compiler lint
 	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile $(ARGS)
 
@@ -44,7 +44,7 @@ lint: $(VENV)/.test-$(VARIANT)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/mypy workflow/gemmlab workflow/snakemake_logger_plugin_gemmlab requirements
+	$(BIN)/mypy workflow/gemmlab requirements
 	$(BIN)/mypy workflow/scripts --disable-error-code name-defined
 	for folder in $(KERNEL_FOLDERS); do $(BIN)/mypy $$folder*.py || exit; done
 
@@ -59,6 +59,15 @@ test-sycl: compiler $(VENV)/.test-$(VARIANT) | $(DPCPP)/bin/icpx
 $(DPCPP)/bin/icpx:
 	@test -n '$(CONDA)' || { echo "Installing DPC++ needs micromamba, mamba or conda on the PATH." >&2; exit 1; }
 	$(CONDA) create --yes --prefix '$(DPCPP)' --override-channels --channel conda-forge dpcpp_linux-64 intel-opencl-rt
+
+# The oldest and the newest Snakemake that pyproject.toml allows. Each is put in a folder of its own, before .venv's.
+SNAKEMAKES := $(shell sed -nE 's/ *"snakemake\[reports\]>=([0-9.]+),(<[0-9.]+)",/==\1 \2/p' pyproject.toml)
+test-snakemake: compiler $(VENV)/.test-$(VARIANT)
+	for version in $(SNAKEMAKES:%='%'); do \
+	    rm -rf $(VENV)/snakemake && $(BIN)/pip install --quiet --no-deps --target $(VENV)/snakemake "snakemake$$version" && \
+	    export PYTHONPATH='$(abspath $(VENV))/snakemake' && $(BIN)/python -m snakemake --version && \
+	    $(BIN)/python -m pytest --numprocesses $(WORKERS) --thorough tests/pipeline/test_composition.py $(ARGS) || exit; \
+	done
 
 # Needs root, and Debian's slurmctld, slurmd, slurm-client, munge and iproute2.
 test-slurm: compiler $(VENV)/.test-$(VARIANT)

@@ -1,152 +1,154 @@
-"""config → inputs → measure (a job per experiment × kernel × round) → table → report → verdict
+"""config → inputs → measure (a job per experiment × kernel × round) → table → report, paper_files → verdict
 
-docs/pipeline.md explains the rules, and what makes each run again.
+docs/pipeline.md explains the rules and what makes each run again, and docs/snakefile.md how to use them from a
+Snakefile of your own. That shares the names here, so all but RUN and PAPER start with an underscore.
 """
 
-from snakemake.utils import min_version
+from gemmlab.pipeline import cluster as _cluster, outputs as _outputs, session as _session
 
-from gemmlab.pipeline import cluster, session
-
-min_version("9.27")
-
-plan = session.open_plan(workflow)
-RUN = plan.folder
-COPIES = RUN / ".copies"
+_plan = _session.open_plan(workflow, config)
+RUN = _plan.folder
+PAPER = _plan.paper_files
 
 
-def alone(wildcards):
-    """Claiming every core is what makes a job run by itself. On a cluster, the scheduler sees to that."""
-    return workflow.cores if plan.host else 1
+def _all_cores(wildcards):
+    """On a cluster, the scheduler sees to it that a timed job runs by itself."""
+    return workflow.cores if _plan.host else 1
 
 
-onstart:
-    session.start(plan, workflow)
-
-
-rule all:
+rule all_results:
     input:
-        plan.records.values(),
-        plan.roofs.values(),
-        plan.table_stamp,
-        plan.report_stamp,
-        plan.verdict_stamp,
+        _plan.verdict_stamp,
 
 
 rule inputs:
     """Write a problem's matrix files and references, once for all kernels."""
+    input:
+        lambda wildcards: _plan.unless_needed(wildcards.problem),
     output:
-        plan.config.results / "inputs/{problem}/seal.json",
+        _plan.config.results / "inputs/{problem}/seal.json",
+    wildcard_constraints:
+        problem="[^/]+",
     log:
         RUN / "logs/inputs/{problem}.log",
     params:
-        inputs=lambda wildcards: plan.inputs[wildcards.problem],
-    threads: alone
+        inputs=lambda wildcards: _plan.inputs[wildcards.problem],
+    threads: _all_cores
     resources:
-        **cluster.resources(plan, cluster.for_inputs),
+        **_cluster.resources(_plan, _cluster.for_inputs),
     priority: 1
     script:
         "workflow/scripts/inputs.py"
 
 
-rule measure:
-    """Verify and time one kernel on an experiment's shapes and sweep points."""
-    input:
-        lambda wildcards: plan.missing_inputs(wildcards.job),
-        search=lambda wildcards: [ancient(path) for path in plan.searched_in(wildcards.job)],
-    output:
-        RUN / "measurements/{job}.{version,[0-9a-f-]+}.json",
-    log:
-        RUN / "logs/{job}.{version}.log",
-    params:
-        job=lambda wildcards: plan.jobs[wildcards.job],
-        host=plan.host,
-        in_doubt=lambda wildcards: plan.in_doubt.get(wildcards.job),
-    threads: alone
-    resources:
-        **cluster.resources(plan, cluster.for_measure),
-    priority: lambda wildcards: -plan.turns[wildcards.job]
-    script:
-        "workflow/scripts/measure.py"
-
-
+# The priorities of the timed jobs are negative, so that the default scheduler's solver, which rounds, leaves them to
+# the greedy one.
 rule roofs:
     """Measure a device's best bandwidth and arithmetic, for the roofline figure."""
+    input:
+        lambda wildcards: _plan.unless_unmade(f"roofs/{wildcards.device}.{wildcards.version}.json"),
     output:
-        RUN / "roofs/{device}.{version}.json",
+        RUN / "roofs/{device,[a-z]+}.{version,[0-9a-f-]+}.json",
     log:
         RUN / "logs/roofs/{device}.{version}.log",
     params:
-        host=plan.host,
-        threads=plan.config.settings.threads,
-    threads: alone
+        host=_plan.host,
+        threads=_plan.config.settings.threads,
+    threads: _all_cores
     resources:
-        **cluster.resources(plan, cluster.for_roofs),
+        **_cluster.resources(_plan, _cluster.for_roofs),
+    priority: -1
     script:
         "workflow/scripts/roofs.py"
 
 
-# Snakemake deletes a job's outputs before it starts. The table and the report must stay until their successors
-# are whole, so the output of each of these two rules is a stamp, which seals the files.
+rule measure:
+    """Verify and time one kernel on an experiment's shapes and sweep points."""
+    input:
+        lambda wildcards: _plan.unless_unmade(f"measurements/{wildcards.job}.{wildcards.version}.json")
+        or [*_plan.missing_inputs(wildcards.job), *map(ancient, _plan.searched_in(wildcards.job))],
+    output:
+        RUN / "measurements/{job,.+}.{version,[0-9a-f-]+}.json",
+    log:
+        RUN / "logs/{job}.{version}.log",
+    params:
+        job=lambda wildcards: _plan.jobs[wildcards.job],
+        host=_plan.host,
+        search=lambda wildcards: _plan.searched_in(wildcards.job),
+        in_doubt=lambda wildcards: _plan.in_doubt.get(wildcards.job),
+    threads: _all_cores
+    resources:
+        **_cluster.resources(_plan, _cluster.for_measure),
+    priority: lambda wildcards: -1 - _plan.turns[wildcards.job]
+    script:
+        "workflow/scripts/measure.py"
+
+
+# Snakemake deletes a job's outputs before it starts. The files of the next three rules must stay until their
+# successors are whole, so the output of each is a stamp, which seals the files.
 rule table:
     """Merge the records. It writes those of the jobs that are skipped whole, which spares each a process."""
     input:
-        [plan.records[key] for key in plan.turns],
-        plan.roofs.values(),
+        [_plan.records[key] for key in _plan.turns],
+        _plan.roofs.values(),
     output:
-        list(plan.skipped),
-        stamp=plan.table_stamp,
+        stamp=_plan.table_stamp,
     params:
-        manifest=plan.manifest,
-        folder=RUN,
-        skipped=plan.skipped,
-        host=plan.host,
+        plan=_plan,
     localrule: True
     retries: 0
     script:
         "workflow/scripts/table.py"
 
 
+_session.check_paths(_plan, rules.table.output.stamp)
+
+
 rule report:
+    """Draw the figures, the tables and the page."""
     input:
-        rules.table.output,
+        _plan.table_stamp,
     output:
         # Copies for `snakemake --report`, which shows only outputs.
-        report(COPIES / "report.html", caption="workflow/captions/page.rst", category="Report"),
+        report(RUN / ".copies/report.html", caption="workflow/captions/page.rst", category="Report"),
         report(
-            directory(COPIES / "figures"),
-            patterns=["{figure}." + plan.config.figures.formats[-1]],
+            directory(RUN / ".copies/figures"),
+            patterns=["{figure}." + _plan.config.figures.formats[-1]],
             caption="workflow/captions/figure.rst",
             category="Figures",
         ),
-        stamp=plan.report_stamp,
+        stamp=_plan.report_stamp,
     params:
         folder=RUN,
-        copies=COPIES,
-        style=plan.config.figures,
+        style=_plan.config.figures,
     localrule: True
     retries: 0
+    priority: 1
     script:
         "workflow/scripts/report.py"
 
 
-rule by_name:
-    """Let the table or the page be a target. A rule without a command deletes nothing."""
-    input:
-        lambda wildcards: plan.report_stamp if wildcards.file == "report.html" else plan.table_stamp,
-    output:
-        RUN / "{file,results.csv|run.json|report.html}",
-    localrule: True
-
-
 rule verdict:
-    """Fail unless the table's job left word that the run passed. It comes last, so that the report is written either way."""
+    """Fail unless the rows passed and the claims hold. It comes last, so that all is written either way."""
     input:
-        rules.report.output.stamp,
+        _plan.stamps,
     output:
-        stamp=plan.verdict_stamp,
+        _plan.verdict_stamp,
     params:
-        passed=plan.table_stamp.with_stem("passed"),
+        passes=list(map(str, _plan.passes)),
     localrule: True
     retries: 0
     shell:
-        "test -e {params.passed:q} && cp -- {params.passed:q} {output:q}"
+        "cat -- {params.passes:q} 2>/dev/null && touch -- {output:q}"
+
+
+rule by_name:
+    """Offer each file of a run that has passed, as a target or an input. A rule without a command deletes nothing."""
+    input:
+        _plan.verdict_stamp,
+        _session.reminder(_plan),
+    output:
+        RUN / "{file}",
+    wildcard_constraints:
+        file=_outputs.names(_plan),
+    localrule: True

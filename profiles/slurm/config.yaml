@@ -1,4 +1,4 @@
-# Partition, account and GPU type belong in the config, under `cluster`. See docs/cluster.md.
+# Partition, account and GPU type belong in the config, under `cluster`.
 executor: slurm
 jobs: 32
 # For a job that the scheduler kills. A kernel that fails does not fail its job.
@@ -10,6 +10,4 @@ latency-wait: 60
 nolock: true
 rerun-incomplete: true
 keep-going: true
-rerun-triggers: mtime
 scheduler: greedy
-logger: gemmlab

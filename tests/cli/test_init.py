@@ -26,8 +26,15 @@ def test_nothing_is_overwritten(gemmlab):
     CONFIG.write_text("seed: 5")
     Path("my_kernels/my_loops.c").unlink()
     status, out, _ = gemmlab("init")
-    assert (status, CONFIG.read_text(), out.count("kept")) == (0, "seed: 5", 3)
+    assert (status, CONFIG.read_text(), out.count("kept")) == (0, "seed: 5", 6)
     assert Path("my_kernels/my_loops.c").exists()
+
+
+def test_another_workflow_keeps_its_snakefile_and_its_options(gemmlab):
+    Path("workflow").mkdir()
+    Path("workflow/Snakefile").write_text("rule theirs:")
+    assert "kept   workflow/Snakefile" in gemmlab("init").out
+    assert {path.name for path in Path().glob("[!.]*")} == {"config", "my_kernels", "workflow"}
 
 
 def test_a_file_in_the_way_is_named(gemmlab):

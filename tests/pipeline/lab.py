@@ -66,10 +66,10 @@ class Lab:
     def copy_to(self, folder):
         return Lab(shutil.copytree(self.folder, folder / "a copy"))
 
-    def start(self, *words, **options):
+    def start(self, *words, program=("gemmlab", "run"), **options):
         paths = [str(PACKAGE.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
         return subprocess.Popen(
-            [sys.executable, "-m", "gemmlab", "run", *words],
+            [sys.executable, "-m", *program, *words],
             cwd=self.folder,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
             stdout=subprocess.PIPE,
@@ -80,6 +80,9 @@ class Lab:
 
     def run(self, *words, **options):
         return finish(self.start(*words, **options))
+
+    def snakemake(self, *words):
+        return self.run("--cores", "2", *words, program=["snakemake"])
 
     def rows(self):
         with (self.results / "results.csv").open() as file:

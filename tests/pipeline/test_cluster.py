@@ -16,6 +16,7 @@ from gemmlab import allowance
 from gemmlab.errors import UserError
 from gemmlab.measure import needs
 from gemmlab.pipeline import cluster, node, session, steps
+from gemmlab.pipeline.given import Given
 from gemmlab.records import store
 from gemmlab.runtimes import cuda
 
@@ -80,9 +81,8 @@ def test_the_plugin_takes_each_way_to_ask_for_a_gpu(lab, make_plan, settings, wo
 
 def test_a_type_that_the_plugin_would_refuse_is_refused_before_any_job(lab):
     with pytest.raises(UserError, match=r"cluster\.gpu_type: .* `gpu_constraint`"):
-        session._make_plan(
-            [lab.folder / "config/config.yaml"], {"cluster": {"gres": True, "gpu_type": "a100-80gb"}}, True
-        )
+        overrides = {"cluster": {"gres": True, "gpu_type": "a100-80gb"}}
+        session._make_plan(Given([lab.folder / "config/config.yaml"], overrides, {}), True, set(), print)
 
 
 def test_a_job_runs_in_its_batch_step_and_not_under_srun(lab, make_plan, monkeypatch):
@@ -122,10 +122,6 @@ def test_memory_and_time_grow_with_the_shapes_and_the_attempts(lab, make_plan):
 def test_a_shared_node_gives_the_threads_that_were_asked_for(lab, make_plan):
     shared = asks(make_plan(None, threads=48, cluster={"exclusive": False}), "small/cpu_naive")
     assert (shared["slurm_extra"], shared["cpus_per_task"]) == (None, 48)
-
-
-def test_one_machine_asks_for_nothing(lab, make_plan, gpu_host):
-    assert asks(make_plan(gpu_host), "small/cpu_naive") == {}
 
 
 def test_a_plan_survives_the_trip_to_a_node(lab, make_plan):

@@ -121,15 +121,16 @@ def test_the_table_and_the_report_are_made_again(plan, make_plan, host, here):
     measure(plan, host)
     steps.make_table(plan.manifest, plan.folder, plan.skipped, host, plan.table_stamp)
     steps.make_report(plan.folder, plan.config.figures, Path("copies"), plan.report_stamp)
+    seals = {stamp: stamp.read_bytes() for stamp in plan.stamps}
     for stamp, patterns in {
         plan.table_stamp: ["results.csv", "run.json"],
         plan.report_stamp: ["report.html", "figures/[!.]*", "tables/[!.]*"],
     }.items():
-        seal = stamp.read_bytes()
         for _, _, case in each_damage([path for pattern in patterns for path in plan.folder.glob(pattern)]):
             make_plan(host)
             assert not stamp.exists(), case
-            stamp.write_bytes(seal)
+            for each, seal in seals.items():
+                each.write_bytes(seal)
     here.write("results/here/figures/notes.txt", "the user's own")
     make_plan(host)
     assert plan.table_stamp.exists() and plan.report_stamp.exists()

@@ -121,8 +121,6 @@ def test_a_file_that_cannot_be_written_gives_a_clear_error_and_no_half_file(lab)
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["--set-threads", "measure=1"], "--set-threads would prevent. Remove it from the command."),
-        (["--cores", "8", "--max-threads", "2"], "which --max-threads would prevent"),
         (["--workflow-profile", "slurm", "--config", "devices=auto"], "must give `machine` and `devices`"),
         (["--config", "seed=1", "--config", "round=2"], "unknown key 'round'. Did you mean 'rounds'?"),
     ],

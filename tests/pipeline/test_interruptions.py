@@ -19,9 +19,9 @@ def halt(event, arguments):
 
 sys.addaudithook(halt)
 """
-# The verdict is no script, but a copy.
-HALT_COPY = """#!/bin/sh
-[ "$HALT_IN" = .verdict.py ] || exec /bin/cp "$@"
+# The verdict is no script, but a command.
+HALT_VERDICT = """#!/bin/sh
+[ "$HALT_IN" = .verdict.py ] || exec /bin/cat "$@"
 touch halted
 sleep 2
 exit 1
@@ -33,8 +33,8 @@ def lab(tmp_path, monkeypatch):
     lab = Lab(tmp_path)
     lab.add_kernel("mine")
     lab.write("hook/sitecustomize.py", HALT)
-    lab.write("hook/cp", HALT_COPY)
-    (tmp_path / "hook/cp").chmod(0o755)
+    lab.write("hook/cat", HALT_VERDICT)
+    (tmp_path / "hook/cat").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "hook"), prepend=os.pathsep)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "hook"), prepend=os.pathsep)
     monkeypatch.setenv("HALT_IN", "no rule")

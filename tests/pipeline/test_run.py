@@ -107,7 +107,13 @@ def test_deleted_files_come_back(lab, tmp_path):
     (copy.results / "report.html").unlink()
     next(copy.results.glob("measurements/sizes/first.round2.*")).unlink()
     planned = copy.run("-n", "-j1", "--config", "seed=7").stdout
-    assert re.findall(r"^rule (\w+):", planned, re.M) == ["measure", "table", "report", "verdict", "all"]
+    assert re.findall(r"^rule (\w+):", planned, re.M) == [
+        "measure",
+        "table",
+        "report",
+        "verdict",
+        "all_results",
+    ]
 
 
 def test_snakemakes_own_report_has_the_figures_with_captions(lab):
@@ -136,8 +142,8 @@ def test_forcing_measures_again_beside_the_old_records(tmp_path):
     lab.configure({"one": {"shapes": [8], "kernels": ["cpu_numpy"]}})
     assert lab.run("table").returncode == 0
     old, (path,) = lab.records(), lab.folder.glob("results/here/measurements/*/*")
-    for words in (["-f", str(path.relative_to(lab.folder))], ["--delete-all-output"]):
-        assert lab.run(*words).returncode == 2
+    assert "a record is never replaced" in lab.run("-f", str(path.relative_to(lab.folder))).stdout
+    assert lab.run("--delete-all-output").returncode == 0
     assert lab.run("table", "-F").returncode == 0
     assert len(lab.records()) == 2 and old.items() < lab.records().items()
 

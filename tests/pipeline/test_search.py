@@ -54,7 +54,7 @@ def searched(tmp_path_factory):
         "search": 9,
     }
     lab.configure({"e": fields}, rounds=2, threads=1)
-    assert lab.run("results/here/results.csv").returncode == 0
+    assert lab.run("table").returncode == 0
     return lab
 
 

@@ -68,18 +68,9 @@ def test_without_a_home_and_with_jobs_in_the_profile_jobs_run_and_each_alone(tmp
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     for variable in ("XDG_CACHE_HOME", "GEMMLAB_CACHE"):
         monkeypatch.delenv(variable, raising=False)
-    assert lab.run("results/here/results.csv").returncode == 0
+    assert lab.run("table").returncode == 0
     assert [row["status"] for row in lab.rows()] == ["ok", "ok"]
     assert {jobs for _, _, jobs in lab.trace()} == {"1"}
-
-
-def test_an_option_that_was_never_typed_is_blamed_on_its_profile(tmp_path):
-    lab = Lab(tmp_path)
-    lab.configure({"one": {"shapes": [8], "kernels": ["cpu_numpy"]}})
-    lab.write("mine/config.yaml", "cores: 2\nmax-threads: 1\n")
-    run = lab.run("--profile", "mine")
-    assert run.returncode == 2
-    assert "--max-threads would prevent. Remove it from the Snakemake profile mine" in run.stdout
 
 
 def test_a_file_of_the_project_hides_no_library(tmp_path):

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 
 import pytest
 
@@ -153,3 +154,15 @@ def test_a_shared_node_with_gres_and_a_row_that_says_it_had_one_core(tmp_path, h
     (job,) = jobs("shared_gpu_naive")
     assert (job["JobState"], job.get("TresPerJob")) == ("COMPLETED", None)
     assert job["TresPerNode"].endswith("gpu:stub:1")
+
+
+def test_plain_snakemake_submits_the_users_rule_after_the_study(tmp_path):
+    lab = Lab(tmp_path)
+    lab.configure({"own": {"shapes": [16], "kernels": ["cpu_numpy"]}})
+    subprocess.run([sys.executable, "-m", "gemmlab", "init"], cwd=tmp_path, check=True)
+    rule = 'rule copy:\n    input: RUN / "results.csv"\n    output: "copy.csv"\n    shell: "cp {input} {output}"\n'
+    lab.write("Snakefile", (tmp_path / "Snakefile").read_text() + rule)
+    run = lab.run("copy", *COMMAND, program=["snakemake"])
+    assert run.returncode == 0 and "Passed: 1 ok" in run.stdout
+    assert (tmp_path / "copy.csv").read_text() == (lab.results / "results.csv").read_text()
+    assert [job["JobState"] for job in jobs("own_cpu_numpy") + jobs("rule_copy")] == ["COMPLETED"] * 2

@@ -4,10 +4,10 @@ import functools
 import sysconfig
 from pathlib import Path
 
-from gemmlab.storage import digest
-
 PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parents[1]
+SNAKEFILE = str(ROOT / "Snakefile")
+LOCAL_CONFIG = Path("config/config.yaml")
 # Asked for at once: the first call imports a module, which must not happen inside the recorder's audit hook.
 STDLIB = Path(sysconfig.get_path("stdlib"))
 
@@ -22,6 +22,11 @@ _SYSTEM = (
     "/lib64",
     "/etc",
 )
+
+
+def local_configs() -> list[Path]:
+    """That of the folder which a command is run in, if it has one."""
+    return [LOCAL_CONFIG] if LOCAL_CONFIG.exists() else []
 
 
 def is_system(path: Path) -> bool:
@@ -50,6 +55,8 @@ def is_installed(path: Path) -> bool:
 @functools.cache
 def code_hash(*places: str, without: tuple[str, ...] = ()) -> str:
     """A hash of the source in these folders and files of the package, for the fingerprint of what they make."""
+    from gemmlab.storage import digest  # with NumPy, which `--help` does without
+
     paths = [path for place in places for path in (PACKAGE / place, *sorted((PACKAGE / place).rglob("*")))]
     files = [path for path in paths if path.is_file() and not {"__pycache__", *without} & set(path.parts)]
     return digest([file.read_bytes() for file in files])

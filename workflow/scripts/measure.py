@@ -7,6 +7,6 @@ measure(
     snakemake.params.host,
     Path(snakemake.output[0]),
     Path(snakemake.log[0]),
-    snakemake.input.search,
+    snakemake.params.search,
     snakemake.params.in_doubt,
 )

@@ -2,5 +2,5 @@ from pathlib import Path
 
 from gemmlab.pipeline.steps import make_report
 
-params = snakemake.params
-make_report(Path(params.folder), params.style, Path(params.copies), Path(snakemake.output.stamp))
+params, output = snakemake.params, snakemake.output
+make_report(Path(params.folder), params.style, Path(output[0]).parent, Path(output.stamp))

@@ -1,6 +1,4 @@
-from pathlib import Path
-
 from gemmlab.pipeline.steps import make_table
 
-params = snakemake.params
-make_table(params.manifest, Path(params.folder), params.skipped, params.host, Path(snakemake.output.stamp))
+plan = snakemake.params.plan
+make_table(plan.manifest, plan.folder, plan.skipped, plan.host, plan.table_stamp)

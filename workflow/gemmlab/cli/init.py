@@ -1,16 +1,22 @@
 from pathlib import Path
 
+from gemmlab.cli.local_config import local_snakefile, uses_gemmlab
 from gemmlab.errors import UserError
+from gemmlab.paths import ROOT
 
 TEMPLATES = Path(__file__).with_name("templates")
 
 
 def init() -> None:
-    """Write a small config and a kernel in C, CUDA and Python here. Files that exist are kept."""
-    for template in sorted(path for path in TEMPLATES.glob("*/*") if path.is_file()):
-        target = template.relative_to(TEMPLATES)
+    """Write a Snakefile, a small config and a kernel in C, CUDA and Python here. Files that exist are kept."""
+    templates = {path.relative_to(TEMPLATES): path for path in TEMPLATES.glob("*/*") if path.is_file()}
+    snakefile = local_snakefile()
+    templates[snakefile or Path("Snakefile")] = TEMPLATES / "Snakefile"
+    if not snakefile or uses_gemmlab(snakefile):  # another workflow's options stay as they are
+        templates |= {path.relative_to(ROOT): path for path in ROOT.glob("profiles/*/config.yaml")}
+    for target, template in sorted(templates.items()):
         try:
-            target.parent.mkdir(exist_ok=True)
+            target.parent.mkdir(parents=True, exist_ok=True)
             if target.exists():
                 print(f"kept   {target}, which exists")
                 continue

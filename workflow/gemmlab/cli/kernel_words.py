@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gemmlab.cli.local_config import LOCAL
 from gemmlab.errors import UserError, located, suggest
+from gemmlab.paths import LOCAL_CONFIG
 
 if TYPE_CHECKING:
     from gemmlab.catalog import Catalog, Kernel
@@ -20,7 +20,9 @@ def as_experiment(
 ) -> dict[str, Any]:
     """The `operation` and `kernels` for names, patterns and [NAME=][REV:]FILE. The files join the catalog."""
     by_file = {
-        word: kernel for word in words if (kernel := _kernel_in_file(word, catalog, configfile or LOCAL))
+        word: kernel
+        for word in words
+        if (kernel := _kernel_in_file(word, catalog, configfile or LOCAL_CONFIG))
     }
     operation = operation or next((kernel.header.operation for kernel in by_file.values()), None)
     for kernel in by_file.values():

@@ -1,6 +1,6 @@
 """Between Snakemake and the rest.
 
-The Snakefile asks a `session` for the `plan`, and `cluster` for resources. Its rules take `steps`, which on a
-cluster first look at their `node`. `progress` is what the terminal shows meanwhile, through a `logger` plugin.
-`internals` holds all that Snakemake does not document.
+The Snakefile asks a `session` for the `plan` of the config that it was `given`, and `cluster` for resources. Its
+rules take `steps`, which on a cluster first look at their `node`. `progress` is what the terminal shows meanwhile.
+`internals` holds the little that Snakemake does not document.
 """

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from gemmlab.errors import UserError
 from gemmlab.measure.needs import buffer_bytes, disk_bytes, reference_bytes
+from gemmlab.pipeline.internals import EVERY_SLOT
 from gemmlab.pipeline.plan import Plan
 from gemmlab.study.config.model import Config
 from gemmlab.study.config.settings import Cluster
@@ -106,12 +107,12 @@ def leave_enclosing_job() -> None:
                 del os.environ[name]
 
 
-def resources(plan: Plan, need_of: Callable[[Plan, Any], Need]) -> dict[str, Callable[..., object]]:
-    """For a rule's `resources:`. On one machine there are none."""
+def resources(plan: Plan, need_of: Callable[[Plan, Any], Need]) -> dict[str, Any]:
+    """For a rule's `resources:`. On one machine, they only make a timed job run by itself."""
 
     def one(name: str, wildcards: Any, attempt: int) -> object:
         return request(need_of(plan, wildcards), plan.config, attempt)[name]
 
-    return (
-        {} if plan.host else {name: partial(one, name) for name in request(Need("cpu", 0, 0), plan.config, 1)}
-    )
+    if plan.host:
+        return {} if need_of is for_inputs else dict(EVERY_SLOT)
+    return {name: partial(one, name) for name in request(Need("cpu", 0, 0), plan.config, 1)}

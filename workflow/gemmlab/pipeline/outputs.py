@@ -1,4 +1,4 @@
-"""Before any job: make sure that the table and the report will replace no file of the user's."""
+"""The files of a run that others can name. Before any job, it is made sure that they can be written."""
 
 import re
 import shutil
@@ -8,24 +8,42 @@ from typing import get_args
 
 from gemmlab.errors import UserError
 from gemmlab.model.style import FigureKind
+from gemmlab.pipeline.plan import Plan
 from gemmlab.records import store
-from gemmlab.records.format import Manifest, Observation
+from gemmlab.records.format import Manifest
 from gemmlab.storage import ledger
-from gemmlab.study.config.model import Config
 
 EARLIER = "earlier"
+_FOLDERS = ("figures", "tables", "paper")
 
 
-def check_outputs(folder: Path, config: Config) -> None:
-    stem = "|".join(re.escape(experiment.name) for experiment in config.experiments)
-    figure = rf"-({'|'.join(get_args(FigureKind))})\.({'|'.join(config.figures.formats)}|csv)"
-    table = rf"(\+({'|'.join(get_args(Observation))}))?\.(tex|md)"
-    paths = [folder / name for name in ("results.csv", store.MANIFEST, "report.html")]
-    for name, ending in (("figures", figure), ("tables", table)):
+def names(plan: Plan) -> str:
+    """A regular expression for them, from the run's folder. It takes in the files that the run is about to remove."""
+    stale = [path for name in _FOLDERS for path in ledger.written(plan.folder / name)]
+    return "|".join([_coming(plan), *(re.escape(str(path.relative_to(plan.folder))) for path in stale)])
+
+
+def _coming(plan: Plan) -> str:
+    """Which figures and tables an experiment gets depends on its rows."""
+    config = plan.config
+    stem = rf"(?:{'|'.join(re.escape(experiment.name) for experiment in config.experiments)})(?:\+[^/]*)?"
+    figure = rf"figures/{stem}-(?:{'|'.join(get_args(FigureKind))})\.(?:{'|'.join((*config.figures.formats, 'csv'))})"
+    known = [
+        "results.csv",
+        store.MANIFEST,
+        "report.html",
+        *(f"paper/{path.name}" for path in plan.paper_files),
+    ]
+    return "|".join([figure, rf"tables/{stem}\.(?:tex|md)", *map(re.escape, known)])
+
+
+def check_outputs(plan: Plan) -> None:
+    folder, coming = plan.folder, re.compile(_coming(plan))
+    for name in _FOLDERS:
         if (folder / name).is_file():
             raise UserError(f"{folder / name} is a file, and the run needs a folder there.")
-        found = sorted((folder / name).glob("*"))
-        paths += [path for path in found if re.fullmatch(rf"({stem})(\+.*)?{ending}", path.name)]
+    found = [path for name in ("", *_FOLDERS) for path in sorted((folder / name).glob("*"))]
+    paths = [path for path in found if coming.fullmatch(str(path.relative_to(folder)))]
     if _is_a_run_without_a_ledger(folder):
         _keep_copies([path for path in paths if path.is_file() and ledger.is_foreign(path)], folder)
     ledger.check(paths)

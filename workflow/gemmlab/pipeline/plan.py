@@ -22,17 +22,28 @@ from gemmlab.pipeline.published import published
 from gemmlab.records import store
 from gemmlab.records.format import Manifest, Record, Roofs
 from gemmlab.storage import digest, file_stem
-from gemmlab.storage.seal import discard_if_broken
+from gemmlab.storage.seal import discard, discard_if_broken
 from gemmlab.study.commit import current_commit
 from gemmlab.study.config.model import Config
 from gemmlab.study.plan import describe_experiments, kind_of_node, plan_jobs
 
 NO_ROOFS = b"null\n"  # the file of roofs that could not be measured
+_NEVER = "(none: a record is never replaced, and `--forcerun measure` writes a new one beside it)"
 
 
 class Plan:
-    def __init__(self, config: Config, host: Host | None, command: str, forced: Collection[str] = ()) -> None:
-        """`host` is None on a cluster. The `forced` rules make new files, whatever stands."""
+    def __init__(
+        self,
+        config: Config,
+        host: Host | None,
+        command: str,
+        forced: Collection[str] = (),
+        claim: Callable[[Path], None] = lambda folder: None,
+    ) -> None:
+        """`host` is None on a cluster. The `forced` rules make new files, whatever stands.
+
+        The run's folder is given to `claim` before anything in it is read.
+        """
         self.config, self.host, self._forced = config, host, forced
         name = config.settings.machine or (host.slug if host else "")
         if name == "inputs":
@@ -49,6 +60,7 @@ class Plan:
         self.inputs = {
             case.inputs.folder.name: case.inputs for job in self.jobs.values() for case in job.cases
         }
+        claim(self.folder)
         present = Present(host)
         self.damaged: list[str] = []  # what is wrong with each stored file that is measured again for it
         self.records: dict[str, Path] = {}
@@ -67,6 +79,8 @@ class Plan:
         kernels = (self.jobs[key].kernel for key in runnable)
         devices = sorted({each.device for each in kernels if each.device == "cpu" or not each.is_portable})
         self.roofs = {device: self._roofs_path(device) for device in devices if config.settings.roofs}
+        made = (*(self.records[key] for key in runnable), *self.roofs.values())
+        self.unmade = {path for path in made if not path.exists()}
 
         self.manifest = Manifest(
             machine=name,
@@ -83,12 +97,24 @@ class Plan:
         style = Path(config.figures.style).read_bytes() if config.figures.style else None
         report = digest(self.fingerprint, config.figures, style, code_hash("report", "model/style.py"))
         self.table_stamp = self.folder / ".stamps" / f"table.{self.fingerprint}"
-        self.report_stamp = self.folder / ".stamps" / f"report.{report}"
-        self.verdict_stamp = self.folder / ".stamps" / f"verdict.{report}"
+        self.report_stamp = self.table_stamp.with_name(f"report.{report}")
+        self.paper_stamp = self.table_stamp.with_name(f"paper.{report}")
+        self.verdict_stamp = self.table_stamp.with_name(f"verdict.{report}")
+        self.paper_files = [self.folder / "paper" / name for name in config.paper.files(config.figures)]
+        self.stamps = [self.table_stamp, self.report_stamp]
+        self.passes = [passed(self.table_stamp)]
 
         needed = {path for key in runnable for path in self._input_seals(key)}
-        for path in (*needed, self.table_stamp, self.report_stamp):
+        for path in (*needed, *self.stamps):
             discard_if_broken(path)
+        self._discard_outdated()
+
+    def unless_unmade(self, name: str) -> list[str]:
+        """An input that cannot be had, for any record but those to be made. No trigger or option then replaces it."""
+        return [] if self.folder / name in self.unmade else [_NEVER]
+
+    def unless_needed(self, problem: str) -> list[str]:
+        return [] if problem in self.inputs else ["(none: this study has no such problem)"]
 
     def missing_inputs(self, key: str) -> list[Path]:
         """What a job must wait for. Matrix files can be deleted, or made again, without a new measurement."""
@@ -97,6 +123,15 @@ class Plan:
     def searched_in(self, key: str) -> list[Path]:
         """The first round's record, if this job measures its winners."""
         return [self.records[_first_round(key)]] if self.jobs[key].awaits_winners else []
+
+    def _discard_outdated(self) -> None:
+        """Snakemake does not look behind a stamp that is there."""
+        if self.unmade or not self.table_stamp.exists():
+            outdated = [*self.stamps, self.verdict_stamp]
+        else:
+            outdated = [] if all(stamp.exists() for stamp in self.stamps) else [self.verdict_stamp]
+        for stamp in outdated:
+            discard(stamp)
 
     def _input_seals(self, key: str) -> list[Path]:
         if self.records[key].exists():
@@ -154,6 +189,11 @@ class Plan:
                 self.damaged.append(str(error))
             return not has_roofs(path) and not self.config.settings.retry
         return True
+
+
+def passed(stamp: Path) -> Path:
+    """The file by which a stamp's job leaves word that its rows passed, or that its claims hold."""
+    return stamp.with_name(f"{stamp.name}.passed")
 
 
 def _key(job: Job) -> str:

@@ -1,109 +1,145 @@
-"""What the terminal shows of a run: a line per job, and Snakemake's warnings and errors.
+"""What the terminal shows of a run: a line per job, Snakemake's warnings and errors, and the summary.
 
-Snakemake's log file keeps every message, and so does the terminal with --verbose or --dry-run.
+Snakemake's log file keeps every message, and so does the terminal with --verbose. The messages are the events that
+Snakemake defines for logger plugins. A filter reads them here, since only the command line could choose a plugin.
 """
 
+import atexit
 import errno
 import logging
 import os
 import sys
+from argparse import Namespace
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from gemmlab.pipeline.internals import Invocation
-from gemmlab.pipeline.logger import LogHandler
+from snakemake.logging import logger
+
+from gemmlab.pipeline import internals
 from gemmlab.pipeline.plan import Plan, has_roofs
+from gemmlab.pipeline.summary import sum_up
 from gemmlab.records import store
 from gemmlab.records.format import Record
 
-_UNCOUNTED = ("all", "by_name", "verdict")
-# A script that fails has said why, and its job's line says which one it was. Only their text tells these apart.
+_UNCOUNTED = ("all_results", "by_name", "verdict")
+# A command that fails has said why, and its job's message says which one it was. Only their text tells these apart.
 _ECHOES = (
     "CalledProcessError in file",
     "Exiting because a job execution failed",
     "At least one job did not complete successfully",
-    "output files of rule by_name were not present",  # the job before it has made them
+    "were not present when the DAG was created",  # those of `by_name`: the jobs before it have made them
 )
 _DISK_FULL = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 
 
 class Progress:
-    is_interrupted = False  # by Ctrl-C, which is no job's failure
+    RULES = ("inputs", "measure", "roofs", "table", "report", "paper_files", *_UNCOUNTED)
 
-    def __init__(self, plan: Plan, invocation: Invocation) -> None:
-        self._plan = plan
-        self._executing = False  # and not listing, drawing the graph or making Snakemake's report
+    def __init__(self) -> None:
+        self.is_interrupted = False  # by Ctrl-C, which is no job's failure
+        self._plans: list[Plan] = []
+        self._ours: dict[str, tuple[str, Plan]] = {}  # by the names that the rules have in the workflow
         self._jobs: dict[int, Any] = {}  # Snakemake's message about each that is running
-        self._done = self._total = self._faults = 0
+        self._done = self._total = 0
         self._shown: set[str] = set()
-        self.has_started = False
-        self._is_calm, self._is_quiet = not invocation.is_verbose, invocation.is_quiet
+        self._failed: list[str] = []  # rules
+        self._executing = self._has_erred = False
+
+    def follow(self, plan: Plan, names: dict[str, str], workflow: Any, options: Namespace) -> None:
+        self._ours |= {name: (rule, plan) for name, rule in names.items()}
+        self._plans.append(plan)
+        if len(self._plans) > 1:
+            return
+        self._workflow, self._is_quiet = workflow, options.quiet is not None
         logging.raiseExceptions = False  # on a full disk, each line for the log file would print a traceback
-        if not invocation.is_dry_run:
-            LogHandler.listeners.append(self._follow)
+        logger.addFilter(self._note)
+        for handler in logger.handlers:
+            if not options.verbose and getattr(handler, "stream", None) in (sys.stdout, sys.stderr):
+                handler.addFilter(lambda record: getattr(record, "is_news", True))
+        atexit.register(self._end)  # Snakemake's own hooks miss a run with nothing to do
 
-    @property
-    def is_complete(self) -> bool:
-        return self._executing and self._done >= self._total and not self._faults
-
-    def _follow(self, record: Any) -> bool:
+    def _note(self, record: Any) -> bool:
         event = getattr(record, "event", None)
         self._executing |= event == "workflow_started"
-        if not self._executing:
-            return True
+        self._has_erred |= event == "error"
+        record.is_news = not self._executing
         if event == "run_info":
-            self._total = sum(n for rule, n in record.stats.items() if rule not in (*_UNCOUNTED, "total"))
+            self._total = sum(n for name, n in record.stats.items() if name != "total" and self._counts(name))
+            if self._plans[0].host:
+                internals.stop_rate_limiter(self._workflow)
         elif event == "job_info":
-            self._jobs[record.jobid], self.has_started = record, True
-        elif event == "job_finished":
+            self._jobs[record.jobid] = record
+        elif event == "job_finished" and record.job_id in self._jobs:
             self._finish(self._jobs.pop(record.job_id))
         elif event == "job_error":
-            self._fail(record)
+            record.is_news = self._fail(record)
+        elif event == "shellcmd":  # only with --printshellcmds
+            record.is_news = bool(getattr(record, "shellcmd", None))
         elif record.levelno >= logging.WARNING or record.getMessage().startswith("Nothing to be done"):
-            return self._is_news(record) or not self._is_calm
-        return not self._is_calm
+            record.is_news = self._is_news(record.getMessage())
+        return True
 
-    def _is_news(self, record: logging.LogRecord) -> bool:
-        message = record.getMessage()
+    def _rule(self, name: str) -> str | None:
+        return self._ours[name][0] if name in self._ours else None
+
+    def _counts(self, name: str) -> bool:
+        return self._rule(name) not in _UNCOUNTED and internals.has_command(self._workflow, name)
+
+    def _is_news(self, message: str) -> bool:
         if message in self._shown or any(echo in message for echo in _ECHOES):
             return False
         self._shown.add(message)
-        self._faults += getattr(record, "event", None) == "error"
         if cause := next((cause for cause in _DISK_FULL if cause in message), None):
             print(f"gemmlab: Snakemake cannot write its files: {cause}.", file=sys.stderr)
         return not cause
 
     def _finish(self, job: Any) -> None:
-        if job.rule_name not in _UNCOUNTED:
+        if self._counts(job.rule_name):
             self._done += 1
             if not self._is_quiet:
                 count = f"[{self._done:{len(str(self._total))}}/{self._total}]"
                 print(count, self._title(job) + self._outcome(job), file=sys.stderr)
 
-    def _fail(self, error: Any) -> None:
-        # Snakemake repeats each error at the end. A failed verdict is for the summary to explain.
-        if (
-            (job := self._jobs.pop(error.jobid, None))
-            and job.rule_name != "verdict"
-            and not self.is_interrupted
-        ):
+    def _fail(self, error: Any) -> bool:
+        """Whether Snakemake's own message is to be shown, as it is for the user's rules. It repeats each at the end."""
+        if not (job := self._jobs.pop(error.jobid, None)) or self.is_interrupted:
+            return False
+        self._failed.append(job.rule_name)
+        if self._rule(job.rule_name) not in (None, "verdict"):  # which is for the summary to explain
             logs = [f"Log: {log}" for log in error.log if Path(log).is_file() and Path(log).stat().st_size]
             lines = [f"Failed: {self._title(job)}.", error.rule_msg, *logs]
             print(*filter(None, lines), sep="\n  ", file=sys.stderr)
+        return not self._rule(job.rule_name)
 
     def _title(self, job: Any) -> str:
-        if job.rule_name != "measure":
-            subject = job.wildcards.get("device") or job.wildcards.get("problem", "").rpartition("-")[0]
-            return f"{job.rule_name} {subject}".strip()
-        measured = self._plan.jobs[job.wildcards["job"]]
-        which = f", round {measured.round}" if self._plan.config.settings.rounds > 1 else ""
-        return " ".join(filter(None, [measured.experiment, measured.part, measured.kernel.name])) + which
+        rule, plan = self._ours.get(job.rule_name, (None, self._plans[0]))
+        if rule == "measure":
+            measured = plan.jobs[job.wildcards["job"]]
+            words = [measured.experiment, measured.part, measured.kernel.name]
+            words[-1] += f", round {measured.round}" if plan.config.settings.rounds > 1 else ""
+        elif rule:
+            words = [rule, job.wildcards.get("device") or job.wildcards.get("problem", "").rpartition("-")[0]]
+        else:
+            words = [job.rule_name, *job.wildcards.values()]
+        study = plan.folder.name if rule and len(self._plans) > 1 else ""
+        return " ".join(filter(None, [study, *words]))
 
     def _outcome(self, job: Any) -> str:
-        if job.rule_name == "measure":
-            rows = store.load(self._plan.records[job.wildcards["job"]], Record).measurements
+        rule, plan = self._ours.get(job.rule_name, (None, self._plans[0]))
+        if rule == "measure":
+            rows = store.load(plan.records[job.wildcards["job"]], Record).measurements
             return ": " + ", ".join(f"{n} {status}" for status, n in Counter(r.status for r in rows).items())
-        if job.rule_name == "roofs" and not has_roofs(self._plan.roofs[job.wildcards["device"]]):
+        if rule == "roofs" and not has_roofs(plan.roofs[job.wildcards["device"]]):
             return f": left out (log: {job.log[0]})"
         return ""
+
+    def _end(self) -> None:
+        unexplained = [name for name in self._failed if self._rule(name) != "verdict"]
+        if self._executing and not self.is_interrupted and (self._failed or not self._has_erred):
+            for plan in self._plans:
+                sum_up(plan)
+        if self._has_erred and (users := [name for name in unexplained if not self._rule(name)]):
+            print(f"The workflow failed in rule {', '.join(dict.fromkeys(users))}.", file=sys.stderr)
+        elif self._total and self._has_erred and (unexplained or not self._failed):
+            print("The run did not finish. The same command goes on from here.", file=sys.stderr)

@@ -1,4 +1,7 @@
-"""The life of a Snakemake process: plan, hold the run's folder, and say how it went."""
+"""The life of a Snakemake process: hold the run's folder, plan, and say how it went.
+
+It all starts while the Snakefile is read, since a module's `onstart` never runs and a user's would replace ours.
+"""
 
 import atexit
 import fcntl
@@ -7,7 +10,9 @@ import pickle
 import shlex
 import signal
 import sys
-from collections.abc import Collection
+import uuid
+from argparse import Namespace
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,68 +23,101 @@ from snakemake.shell import shell
 from gemmlab.allowance import unbind
 from gemmlab.errors import UserError, exit_on_mistake
 from gemmlab.pipeline import cluster, internals
-from gemmlab.pipeline.freshness import freshness
+from gemmlab.pipeline.given import Given, given
 from gemmlab.pipeline.outputs import check_outputs
 from gemmlab.pipeline.plan import Plan
 from gemmlab.pipeline.progress import Progress
 from gemmlab.pipeline.published import published
 from gemmlab.pipeline.steps import MAIN_PROCESS
 from gemmlab.storage import atomic, digest, ledger, write_bytes
-from gemmlab.study.config.files import FILES_VARIABLE, layered
+from gemmlab.study.config.files import layered
 from gemmlab.study.config.model import resolve
 from gemmlab.study.config.schema import validate
 from gemmlab.study.plan import survey_for
 
-_PLAN = "GEMMLAB_PLAN"
+_PLANS = "GEMMLAB_MAIN_PLANS"
+_SCRATCH = Path(".snakemake/gemmlab")
+# With any of these options, Snakemake runs no job.
+_LOOKING = (
+    *("dryrun", "touch", "dag", "rulegraph", "filegraph", "d3dag", "summary", "detailed_summary", "lint"),
+    *("list_rules", "list_target_rules", "list_changes", "list_untracked", "unlock"),
+)
+
+_opened: list[tuple[Given | None, Plan]] = []  # each `use rule` reads a module's Snakefile anew
+_progress = Progress()
 
 
-def open_plan(workflow: Any) -> Plan:
-    invocation = internals.invocation(workflow)
+def open_plan(workflow: Any, config: dict[str, Any]) -> Plan:
+    options, study = internals.options(workflow), None
     unbind()
     with exit_on_mistake():
         _shield_python()
-        if invocation.is_cluster_job:
-            # It must not see a config that was edited while it waited.
-            plan: Plan = pickle.loads(Path(os.environ[_PLAN]).read_bytes())
-            return plan
-        forced = internals.forced()
-        _spare_records(forced)
-        if report := internals.report_file():
-            ledger.check([report])
-            atexit.register(ledger.enter_single, report)
-        files = list(map(Path, os.environ.get(FILES_VARIABLE, "").splitlines())) or invocation.configfiles
-        plan = _make_plan(files, invocation.overrides, internals.submits_jobs(workflow), forced)
-    if invocation.is_main:
-        for damage in dict.fromkeys(plan.damaged):
-            print(damage, "It is measured again.", file=sys.stderr)
-        # Snakemake's own hooks miss a run with nothing to do.
-        atexit.register(_sum_up, plan, Progress(plan, invocation))
+        if not options.is_main:
+            # A job must not see a config that was edited while it waited.
+            plan: Plan = pickle.loads(Path(os.environ[_PLANS].splitlines()[len(_opened)]).read_bytes())
+        else:
+            study = given(config, options)
+            earlier = [plan for other, plan in _opened if other == study]
+            plan = earlier[0] if earlier else _start(workflow, study, options)
+            os.environ[_PLANS] = "\n".join(str(_pickle_of(each)) for _, each in [*_opened, (study, plan)])
+    _opened.append((study, plan))
     return plan
 
 
-def start(plan: Plan, workflow: Any) -> None:
+def reminder(plan: Plan) -> Path:
+    """A file that is newer than the run's for as long as those are not known to be good.
+
+    Snakemake would else be content with the files of an earlier run, as it makes no missing stamp for its own sake.
+    """
+    return _SCRATCH / f"outdated.{digest(plan.folder)}"
+
+
+def check_paths(plan: Plan, table_stamp: str) -> None:
     with exit_on_mistake():
+        if Path(table_stamp) != plan.table_stamp:
+            raise UserError("A module's `prefix` cannot move a run. Set `results` in its config instead.")
+
+
+def _start(workflow: Any, study: Given, options: Namespace) -> Plan:
+    names = {internals.renamed(workflow, rule): rule for rule in Progress.RULES}
+    forced = {rule for name, rule in names.items() if options.forceall or name in (options.forcerun or ())}
+    only_reports = options.report and not options.report_after_run
+    executes = not only_reports and not any(getattr(options, name) for name in _LOOKING)
+    if options.report:
+        ledger.check([Path(options.report)])
+        atexit.register(ledger.enter_single, Path(options.report))
+
+    def claim(folder: Path) -> None:
+        if any(folder.resolve() == other.folder.resolve() for _, other in _opened):
+            raise UserError(f"Two modules would write to {folder}. Give each its own `machine` or `results`.")
+        if executes:
+            _lock(folder)
+
+    on_cluster = options.executor not in (None, "local", "dryrun", "touch")
+    plan = _make_plan(study, on_cluster, forced, claim)
+    for _, other in _opened:  # only one rule may offer a problem's files
+        if other.config.results == plan.config.results:
+            plan.inputs = {name: inputs for name, inputs in plan.inputs.items() if name not in other.inputs}
+    if only_reports:
+        plan.unmade |= plan.standing  # so that it shows their jobs
+    for damage in dict.fromkeys(plan.damaged):
+        print(damage, "It is measured again.", file=sys.stderr)
+
+    write_bytes(reminder(plan), uuid.uuid4().bytes)  # Snakemake overlooks a newer file of the same content
+    if plan.verdict_stamp.exists():
+        os.utime(reminder(plan), (1, 1))
+    elif executes:
+        check_outputs(plan)
+    if executes and not options.delete_all_output:
+        write_bytes(_pickle_of(plan), pickle.dumps(plan))
+        _progress.follow(plan, names, workflow, options)
         if plan.host:
-            for option in internals.options_that_overlap_jobs(workflow):
-                raise UserError(
-                    f"On one machine each timed job must run by itself, which {option} would prevent. "
-                    f"Remove it from {internals.place_of(option)}."
-                )
-            internals.count_cores(workflow)
-            internals.stop_rate_limiter(workflow)
             _end_jobs_with_us()
-        _lock(plan.folder)
-        check_outputs(plan.folder, plan.config)
-        if not plan.host:
-            path = plan.table_stamp.with_name(f"plan.{plan.fingerprint}")
-            write_bytes(path, pickle.dumps(plan))
-            os.environ[_PLAN] = str(path)
+    return plan
 
 
-def _make_plan(
-    files: list[Path], overrides: dict[str, Any], on_cluster: bool, forced: Collection[str] = ()
-) -> Plan:
-    config = resolve(layered(files, overrides))
+def _make_plan(study: Given, on_cluster: bool, forced: set[str], claim: Callable[[Path], None]) -> Plan:
+    config = resolve(layered(*study))
     if on_cluster and (not config.settings.machine or "auto" in config.settings.devices):
         raise UserError(
             "On a cluster the config must give `machine` and `devices`, since this node cannot see the "
@@ -88,32 +126,25 @@ def _make_plan(
     if on_cluster:
         cluster.check(config.settings.cluster)
         cluster.leave_enclosing_job()
-    overrides = published(validate(overrides), config)
+    overrides = published(validate(study.overrides), config)
     words = ["gemmlab", "run"]
     if on_cluster:
         words += ["--workflow-profile", "slurm"]
-    if files:
-        words += ["--configfile", *map(os.path.relpath, files)]
+    if study.files:
+        words += ["--configfile", *dict.fromkeys(map(os.path.relpath, study.files))]
     if overrides:
         words += ["--config", *(f"{key}={value}" for key, value in overrides.items())]
-    return Plan(config, None if on_cluster else survey_for(config), shlex.join(words), forced)
+    return Plan(config, None if on_cluster else survey_for(config), shlex.join(words), forced, claim)
 
 
-def _spare_records(forced: set[str]) -> None:
-    """Snakemake would delete them."""
-    if internals.deletes_all_output():
-        raise UserError("--delete-all-output would delete the records. To start afresh, use --forceall.")
-    for path in map(Path, forced):
-        if path.is_file() and {"measurements", "roofs"} & set(path.parts):
-            raise UserError(
-                f"{path} would be replaced. To measure again beside it, use `--forcerun measure`."
-            )
+def _pickle_of(plan: Plan) -> Path:
+    return (_SCRATCH / f"plan.{digest(plan.folder)}").absolute()
 
 
 def _shield_python() -> None:
     """Snakemake puts `sys.executable` into shell commands unquoted, which fails in a folder such as "my work"."""
     if (quoted := shlex.quote(sys.executable)) != sys.executable:
-        stand_in = Path(".snakemake", f"python-{digest(quoted)}")
+        stand_in = _SCRATCH / f"python.{digest(quoted)}"
         if not stand_in.exists():
             with atomic(stand_in) as scratch:
                 scratch.write_text(f'#!/bin/sh\nexec {quoted} "$@"\n')
@@ -123,15 +154,16 @@ def _shield_python() -> None:
 
 def _end_jobs_with_us() -> None:
     def interrupt(*_: object) -> None:
-        Progress.is_interrupted = True
+        _progress.is_interrupted = True
         for child in psutil.Process().children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 child.kill()
         raise KeyboardInterrupt
 
     os.environ[MAIN_PROCESS] = str(os.getpid())
-    # A job that got the Ctrl-C itself would print a traceback with all its pickled params.
-    shell.prefix("set -euo pipefail; trap '' INT;")
+    if not internals.has_shell_prefix():
+        # A job that got the Ctrl-C itself would print a traceback with all its pickled params.
+        shell.prefix("set -euo pipefail; trap '' INT;")
     signal.signal(signal.SIGINT, interrupt)
 
 
@@ -148,16 +180,3 @@ def _lock(folder: Path) -> None:
         raise UserError(f"Another run is writing to {folder}. Wait for it to end.") from None
     except OSError as error:  # some NFS and Lustre mounts, each with a code of its own
         print(f"{folder} cannot be locked ({error.strerror}), so start no second run in it.", file=sys.stderr)
-
-
-def _sum_up(plan: Plan, progress: Progress) -> None:
-    if progress.is_complete and plan.report_stamp.exists():
-        from gemmlab.records.store import load_run
-        from gemmlab.records.table import results_table
-        from gemmlab.report.terminal import print_summary
-
-        with suppress(SystemExit):  # what a closed pipe becomes, as after `| head`
-            run = load_run(plan.folder)
-            print_summary(results_table(run), plan.folder, freshness(plan, run))
-    elif progress.has_started and not progress.is_complete:
-        print("The run did not finish. The same command goes on from here.", file=sys.stderr)

@@ -53,7 +53,7 @@ def measure(
     host: Host | None,
     output: Path,
     log: Path,
-    searched_in: Iterable[str] = (),
+    searched_in: Iterable[Path] = (),
     in_doubt: Path | None = None,
 ) -> None:
     """A record that is `in_doubt` is kept if the job, run with hardly any timing, still gives its verdicts."""
@@ -118,17 +118,15 @@ def make_table(
     _unstamp(stamp.parent, "*")
     host = host or _as_measured([folder / name for name in manifest.records if folder / name not in skipped])
     for path, job in skipped.items():
-        store.save(path, _run(job, host, Path(os.devnull)))
+        if not path.exists():
+            store.save(path, _run(job, host, Path(os.devnull)))
     manifest.roofs = [name for name in manifest.roofs if has_roofs(folder / name)]
     table = results_table(store.assemble_run(folder, manifest))
     files = [folder / "results.csv", folder / store.MANIFEST]
     with ledger.replacing() as scratch_for:
         scratch_for(files[0]).write_bytes(as_csv(table[COLUMNS]))
         scratch_for(files[1]).write_bytes(store.encode(without_paths(manifest)))
-    if passed(table):
-        files.append(stamp.with_stem("passed"))
-        write_bytes(files[-1], b"")
-    seal(stamp, files)
+    _conclude(stamp, [*files, *skipped], passed(table))
 
 
 @_step()
@@ -146,6 +144,15 @@ def make_report(folder: Path, style: Style, copies: Path, stamp: Path) -> None:
     seal(stamp, files)
 
 
+def _conclude(stamp: Path, files: list[Path], has_passed: bool) -> None:
+    from gemmlab.pipeline.plan import passed
+
+    if has_passed:
+        write_bytes(passed(stamp), b"")
+        files.append(passed(stamp))
+    seal(stamp, files)
+
+
 def _as_measured(paths: list[Path]) -> Host:
     """A cluster's skipped jobs ran nowhere. Their records must not bring the login node's CPU into the run."""
     records = [store.load(path, Record) for path in paths]
@@ -157,4 +164,4 @@ def _as_measured(paths: list[Path]) -> Host:
 
 def _unstamp(folder: Path, pattern: str) -> None:
     for stamp in folder.glob(pattern):
-        stamp.unlink()
+        stamp.unlink(missing_ok=True)

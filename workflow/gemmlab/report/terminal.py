@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -77,10 +77,13 @@ def print_rows(table: pd.DataFrame, baseline: str) -> None:
     _print_verdict(console, table)
 
 
-def print_summary(table: pd.DataFrame, folder: Path, freshness: str = "") -> None:
+def print_summary(
+    table: pd.DataFrame, folder: Path, freshness: str = "", claims: Mapping[str, bool] | None = None
+) -> None:
     """A line per experiment: its counts, and the fastest kernel over all its problems.
 
-    If that one declares a lower precision, a second line has the fastest that does not.
+    If that one declares a lower precision, a second line has the fastest that does not. `claims` tells of
+    each claim's line whether it holds.
     """
     lines = []
     for name, rows in table.groupby("experiment", sort=False):
@@ -98,7 +101,9 @@ def print_summary(table: pd.DataFrame, folder: Path, freshness: str = "") -> Non
     if table.status.isin(["error", "timeout"]).any() or table.disturbed_rounds.any():
         console.print("To measure failed and disturbed jobs again: gemmlab run --retry")
     console.print(freshness, soft_wrap=True, end="\n" if freshness else "")
-    _print_verdict(console, table)
+    for line, holds in (claims or {}).items():
+        console.print(Text(line, "" if holds else "red"), soft_wrap=True)
+    _print_verdict(console, table, list((claims or {}).values()))
     console.print(f"Table:  {folder / 'results.csv'}\nReport: {folder / 'report.html'}", soft_wrap=True)
 
 
@@ -271,11 +276,12 @@ def _without_figures(text: str) -> str:
     return re.sub(r"[\d.]+", "", text)
 
 
-def _print_verdict(console: Console, table: pd.DataFrame) -> None:
-    verdict = ("Passed", "bold green") if passed(table) else ("Failed", "bold red")
+def _print_verdict(console: Console, table: pd.DataFrame, claims: Sequence[bool] = ()) -> None:
+    verdict = ("Passed", "bold green") if passed(table) and all(claims) else ("Failed", "bold red")
     rounds = table.rounds[(table.status == "ok") & table.trial.isna()]
     within = " Intervals are within one process." if (rounds == 1).any() else ""
-    console.print(Text.assemble(verdict, f": {_counts(table)}.{within}"))
+    held = f"; claims that hold: {sum(claims)} of {len(claims)}" if claims else ""
+    console.print(Text.assemble(verdict, f": {_counts(table)}{held}.{within}"))
 
 
 def _counts(rows: pd.DataFrame) -> str:

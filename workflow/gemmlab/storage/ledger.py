@@ -68,6 +68,11 @@ def _enter(contents: dict[Path, Path]) -> None:
         write_bytes(folder / LEDGER, os.fsencode("".join(f"{line}\n" for line in dict.fromkeys(lines))))
 
 
+def written(folder: Path) -> list[Path]:
+    """The files in a folder that gemmlab wrote, though someone may have changed them since."""
+    return [path for path in _entered(folder) if path.is_file()]
+
+
 def remove_stale(folder: Path, current: Iterable[Path]) -> None:
     for path in set(_entered(folder)) - set(current):
         with suppress(OSError):

@@ -44,8 +44,13 @@ def is_intact(path: Path) -> bool:
 
 def discard_if_broken(path: Path) -> None:
     """To Snakemake a seal stands for its files, so it makes them again when the seal is gone."""
-    if path.exists() and not is_intact(path):
+    if not is_intact(path):
+        discard(path)
+
+
+def discard(path: Path) -> None:
+    if path.exists():
         try:
             path.unlink(missing_ok=True)
         except OSError as error:
-            raise UserError(f"Cannot make the damaged files of {path} again: {error.strerror}.") from error
+            raise UserError(f"Cannot make the files of {path} again: {error.strerror}.") from error

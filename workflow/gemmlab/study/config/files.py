@@ -16,6 +16,7 @@ DEFAULTS = ROOT / "config" / "config.yaml"
 PRESETS = {path.stem: path for path in sorted((ROOT / "config" / "presets").glob("*.yaml"))}
 # How `gemmlab run` names its files to the Snakefile. Given --configfile, Snakemake would read them in its own way.
 FILES_VARIABLE = "GEMMLAB_CONFIGFILES"
+SECTION = "gemmlab"  # the key that holds our config, in one that also has keys for the user's own rules
 LARGEST_FILE = 2**20
 DEEPEST = 32  # the schema's deepest value is on level 6
 _NOT_UTF8 = "a letter is in another encoding. Save the file as UTF-8"
@@ -86,7 +87,11 @@ def read_file(path: Path) -> dict[str, Any]:
     except yaml.YAMLError as error:
         raise UserError(f"{path}: {str(error).splitlines()[0]}. Save it as UTF-8.") from None
     with located(str(path)):
-        return validate(content or {})
+        return validate(section_of(content))
+
+
+def section_of(content: Any) -> Any:
+    return (content.get(SECTION, content) if isinstance(content, dict) else content) or {}
 
 
 def read_value(text: str) -> Any:
@@ -107,9 +112,14 @@ def _needs_quotes(error: yaml.MarkedYAMLError, text: str) -> bool:
     return bool(lines and re.match(r"""\s*\w+: +(>=|\{\w+\}\S|".*" *[^\s#]|[^{\["'].* : )""", lines[0]))
 
 
-def layered(files: Iterable[Path], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """The defaults, then the files, then the preset, then `--config`. A later `experiments` replaces an earlier."""
+def layered(files: Iterable[Path], overrides: Mapping[str, Any], computed: object = None) -> dict[str, Any]:
+    """The defaults, the files, what a Snakefile has `computed`, the preset, and then `--config`.
+
+    A later `experiments` replaces an earlier.
+    """
     layers = [read_file(path) for path in (DEFAULTS, *files)]
+    with located("The Snakefile's config"):
+        layers.append(validate(computed or {}))
     with located("--config"):
         last = validate(dict(overrides))
     if preset := _merged([*layers, last]).get("preset"):

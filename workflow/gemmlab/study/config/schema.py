@@ -28,6 +28,7 @@ _KEYWORDS: dict[type, tuple[str, dict[str, str]]] = {
     inspect.VarTupleType: ("array", {"min_length": "minItems", "max_length": "maxItems"}),
     inspect.DictType: ("object", {"min_length": "minProperties"}),
 }
+_OWN_KEYS = "\nTo have keys for rules of your own, indent gemmlab's below a key `gemmlab`."
 _BOUNDS = {"minimum": "at least", "exclusiveMinimum": "more than", "maximum": "at most"}
 
 
@@ -90,7 +91,8 @@ def _explain(error: jsonschema.ValidationError) -> str:
             if any(str(each).count("(") > str(each).count(")") for each in value.values()):
                 return f"unknown key '{key}'. Between braces, put a value that has commas in quotes."
             home = f"{key}s" not in rules["properties"] and _home_of(key)
-            return f"unknown key '{key}'. {home or suggest(key, rules['properties'])}"
+            hint = "" if error.absolute_path else _OWN_KEYS
+            return f"unknown key '{key}'. {home or suggest(key, rules['properties'])}{hint}"
         case "enum" | "type" if "advice" in rules:
             return f"unknown value {reprlib.repr(value)}. {rules['advice']}"
         case "enum" if "," in rule:

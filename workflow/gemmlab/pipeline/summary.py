@@ -1,8 +1,22 @@
-"""Which of a run's rows this command measured, and which it kept from before."""
+"""How a run went, and which of its rows this command measured or kept from before."""
+
+from contextlib import suppress
 
 from gemmlab.pipeline.plan import Plan
 from gemmlab.records import store
 from gemmlab.records.format import Record
+
+
+def sum_up(plan: Plan) -> None:
+    """It prints nothing unless all of the run's files are there."""
+    if not all(stamp.exists() for stamp in plan.stamps):
+        return
+    from gemmlab.records.table import results_table
+    from gemmlab.report.terminal import print_summary
+
+    run = store.load_run(plan.folder)
+    with suppress(SystemExit):  # what a closed pipe becomes, as after `| head`
+        print_summary(results_table(run), plan.folder, freshness(plan, run))
 
 
 def freshness(plan: Plan, run: store.Run) -> str:
