@@ -6,8 +6,9 @@ from gemmlab.model.style import Style
 from gemmlab.records.table import results_table
 from gemmlab.report.compare import compare
 from gemmlab.report.experiment import collect, name_machines
+from gemmlab.report.markup import latex, markdown
 from gemmlab.report.methods import methods
-from gemmlab.report.tables import latex, markdown, tabulate
+from gemmlab.report.tables import tabulate
 from gemmlab.report.terminal import print_comparison, print_rows, print_summary
 from report.synthetic import experiment, kernel, narrow_run, run
 

@@ -9,7 +9,8 @@ from markdown_it import MarkdownIt
 from gemmlab.model.style import Style
 from gemmlab.report.build import build_report
 from gemmlab.report.experiment import collect, name_machines
-from gemmlab.report.tables import latex, markdown, tabulate
+from gemmlab.report.markup import latex, markdown
+from gemmlab.report.tables import tabulate
 from gemmlab.report.wording import number
 from records.runs import search
 from report import synthetic

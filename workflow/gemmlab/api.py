@@ -14,7 +14,7 @@ from gemmlab.cli.bench import DEFAULT_BUDGET, DEFAULT_SHAPE
 from gemmlab.cli.kernel_words import as_experiment
 from gemmlab.cli.local_config import local_settings
 from gemmlab.errors import UserError, suggest
-from gemmlab.records.store import load_run
+from gemmlab.records.store import Run, load_run
 from gemmlab.records.table import COLUMNS, results_table
 from gemmlab.study.bench import FROM_THE_CONFIG, run_bench
 from gemmlab.study.config.model import catalog_of, resolve, style_of
@@ -77,12 +77,12 @@ def bench(
     return _with_params(table)
 
 
-def load(run: AnyPath, samples: bool = False) -> pd.DataFrame:
-    """The rows of a folder such as results/<machine>, with a column for each param.
+def load(run: AnyPath | Iterable[AnyPath], samples: bool = False) -> pd.DataFrame:
+    """The rows of a folder such as results/<machine>, or of a list of them, with a column for each param.
 
     With `samples` there is a row for each timing, whose `round`, `sample` and `seconds` replace the merged times.
     """
-    table = results_table(load_run(Path(run)))
+    table = pd.concat(map(results_table, _runs(run)), ignore_index=True)
     rows = _with_params(table)
     if not samples:
         return rows
@@ -102,13 +102,18 @@ def load(run: AnyPath, samples: bool = False) -> pd.DataFrame:
     )
 
 
-def figures(run: AnyPath, *, configfile: AnyPath | None = None) -> "dict[str, Figure]":
-    """A stored run's figures, by the names of their files in `figures/`, in the style that the config sets."""
+def figures(run: AnyPath | Iterable[AnyPath], *, configfile: AnyPath | None = None) -> "dict[str, Figure]":
+    """The figures of one stored run or several, by the names of their files in `figures/`, in the config's style."""
     from gemmlab.report.pictures import draw_figures
 
-    return draw_figures(
-        [load_run(Path(run))], style_of(local_settings(Path(configfile) if configfile else None))
-    )
+    return draw_figures(_runs(run), style_of(local_settings(Path(configfile) if configfile else None)))
+
+
+def _runs(given: AnyPath | Iterable[AnyPath]) -> list[Run]:
+    folders = [given] if isinstance(given, str | os.PathLike) else list(given)
+    if not folders:
+        raise UserError("the list of runs is empty. Give folders such as results/<machine>.")
+    return [load_run(Path(folder)) for folder in folders]
 
 
 def _with_params(table: pd.DataFrame) -> pd.DataFrame:

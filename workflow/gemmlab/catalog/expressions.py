@@ -2,7 +2,7 @@
 
 import ast
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gemmlab.errors import UserError, suggest
@@ -56,6 +56,18 @@ def clauses(condition: str) -> list[str]:
     tree = _parse(condition)
     is_and = isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And)
     return [ast.unparse(part) for part in tree.values] if is_and else [condition]  # type: ignore[attr-defined]
+
+
+def comparisons(condition: str) -> Iterator[tuple[str, object]]:
+    """Each name with each constant that it is said to be or not to be."""
+    for node in ast.walk(_parse(condition)):
+        match node:
+            case ast.BoolOp(values=parts) if any(isinstance(part, ast.Constant) for part in parts):
+                raise UserError(f"a part of '{condition}' compares nothing. Write it like n in (256, 512).")
+            case ast.Compare(ast.Name(name), [ast.Eq() | ast.NotEq()], [ast.Constant(value)]):
+                yield name, value
+            case ast.Compare(ast.Name(name), [ast.In() | ast.NotIn()], [ast.Tuple(parts) | ast.List(parts)]):
+                yield from ((name, part.value) for part in parts if isinstance(part, ast.Constant))
 
 
 def check_condition(text: str, example: Mapping[str, object]) -> None:

@@ -1,6 +1,7 @@
 """The commands that work on stored runs, and need no GPU or compiler."""
 
 import re
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -17,14 +18,21 @@ def report(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")],
     configfile: ConfigFile = None,
 ) -> None:
-    """Draw figures, tables and the report from stored runs, one machine or several."""
+    """Draw figures, tables, the report and the config's paper from stored runs, one machine or several."""
     import_seaborn_without_scipy()
+    from gemmlab.paper.build import write_paper
+    from gemmlab.paper.runs import stored_runs
     from gemmlab.records.store import load_run
     from gemmlab.report.build import build_report
-    from gemmlab.study.config.model import style_of
+    from gemmlab.study.config.model import paper_of, style_of
 
-    style = style_of(local_settings(configfile))
-    print(build_report([load_run(folder) for folder in runs], output, style))
+    given = local_settings(configfile)
+    style, paper, loaded = style_of(given), paper_of(given), [load_run(folder) for folder in runs]
+    print(build_report(loaded, output, style))
+    failed = write_paper(paper, style, loaded + stored_runs(paper, runs), output)
+    for claim in failed:
+        print(claim, file=sys.stderr)
+    raise typer.Exit(int(bool(failed)))
 
 
 def compare(

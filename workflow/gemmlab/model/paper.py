@@ -38,7 +38,7 @@ class Number(Quantity, frozen=True, kw_only=True):
 class Plot(Selection, frozen=True, kw_only=True):
     x: Text
     y: Text
-    kind: Literal["line", "bar", "heatmap"] = "line"
+    kind: Literal["line", "scatter", "bar", "heatmap"] = "line"
     hue: tuple[Text, ...] = ()
     style: tuple[Text, ...] = ()
     col: tuple[Text, ...] = ()

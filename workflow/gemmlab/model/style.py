@@ -23,6 +23,10 @@ Text = Annotated[str, Meta(min_length=1)]
 Width = Annotated[float, Meta(ge=2, le=20)] | Annotated[str, Meta(pattern="^(single|double)$")]
 
 
+def inches(width: Width) -> float:
+    return WIDTHS[width] if isinstance(width, str) else width
+
+
 class Style(Struct, frozen=True):
     width: Width = "double"  # one of WIDTHS, or inches
     formats: Annotated[tuple[Literal["pdf", "svg", "png"], ...], Meta(min_length=1)] = ("pdf", "svg", "png")
@@ -32,7 +36,7 @@ class Style(Struct, frozen=True):
 
     @property
     def inches(self) -> float:
-        return WIDTHS[self.width] if isinstance(self.width, str) else self.width
+        return inches(self.width)
 
     def name(self, name: str) -> str:
         return self.names.get(name, name)

@@ -9,6 +9,7 @@ from gemmlab.records.store import Run
 from gemmlab.report import tables
 from gemmlab.report.experiment import collect, name_machines
 from gemmlab.report.figures.theme import themed
+from gemmlab.report.markup import Table, as_files
 from gemmlab.report.page import Section, render_page
 from gemmlab.report.pictures import render_all
 from gemmlab.storage import ledger
@@ -47,8 +48,8 @@ def _write_files(runs: Sequence[Run], style: Style, scratch_for: Callable[[str],
     def write(name: str, content: bytes) -> None:
         scratch_for(name).write_bytes(content)
 
-    def save_table(name: str, table: tables.Table) -> dict[str, bytes]:
-        files = {"tex": tables.latex(table, style.inches).encode(), "md": tables.markdown(table).encode()}
+    def save_table(name: str, table: Table) -> dict[str, bytes]:
+        files = as_files(table, style.inches)
         for suffix, content in files.items():
             write(f"tables/{name}.{suffix}", content)
         return files

@@ -15,10 +15,12 @@ import pandas as pd
 from gemmlab.model import Operation, Params, Precision, format_params
 from gemmlab.model.style import Style
 from gemmlab.operations import OPERATIONS
-from gemmlab.records.format import ExperimentInfo, Roofs, Slowdown
+from gemmlab.records.format import ExperimentInfo, Roofs
 from gemmlab.records.store import Run
 from gemmlab.records.table import results_table
+from gemmlab.report.marks import precision_note
 from gemmlab.report.wording import (
+    NO_WINNER,
     Shape,
     full_shape,
     is_square,
@@ -52,7 +54,8 @@ class Experiment:
 
     `rows` is the results table plus: `kind` (the dtype, transpose and values, as far as they vary),
     `name` (the kernel as shown, with any precision that it declares),
-    `setting` (the params that vary), `label` (both), `rate`, `rate_low` and `rate_high` (in `unit`),
+    `setting` (the params that vary), `label` (both), `lack` (why it has no time),
+    `rate`, `rate_low` and `rate_high` (in `unit`),
     the relative `noise` and `speedup_noise`, and `is_baseline`. Of a search it has only the winner,
     as the best trial's time is a lucky one.
     """
@@ -190,8 +193,7 @@ class Experiment:
     @property
     def comparison_note(self) -> str:
         """What must be known before two of its times are compared."""
-        declaring = listing(self.ok["name"][self.ok["precision"] != ""])
-        return prose(declaring and f"At a declared lower precision: {declaring}.", self._scope_note)
+        return prose(precision_note(self.rows), self._scope_note)
 
     @property
     def _scope_note(self) -> str:
@@ -267,7 +269,7 @@ def collect(machines: Mapping[str, Run], style: Style) -> list[Experiment]:
     """Experiments of one name are drawn together only if they ask the same question."""
     parts: dict[tuple[object, ...], list[tuple[ExperimentInfo, pd.DataFrame]]] = defaultdict(list)
     for machine, run in machines.items():
-        table = results_table(run).assign(machine=machine)
+        table = results_table(run).assign(machine=machine, machine_name=machine)
         for name in dict.fromkeys(info.name for info in run.manifest.experiments):
             info, *_ = infos = [each for each in run.manifest.experiments if each.name == name]
             kinds = frozenset((each.operation, each.dtype, each.transpose, each.values) for each in infos)
@@ -322,14 +324,6 @@ def points_with(rows: pd.DataFrame, column: str, caveat: str) -> list[str]:
     return [] if having.keys() >= set(points[rows["is_probed"] & (rows["status"] == "ok")]) else list(having)
 
 
-def worst_slowdowns(rows: pd.DataFrame) -> dict[str, Slowdown]:
-    """Of each probe that any of the rows is slow on, the worst first."""
-    every = sorted(
-        (each for own in rows["slowdowns"] for each in own.items()), key=lambda each: each[1].factor
-    )
-    return dict(sorted(dict(every).items(), key=lambda each: -each[1].factor))
-
-
 def best(rows: pd.DataFrame, *by: str) -> pd.DataFrame:
     """The fastest row of each group, in the groups' order. A group with no time keeps its first row."""
     groups = rows["rate"].fillna(0).groupby([rows[column] for column in by], sort=False)
@@ -367,7 +361,9 @@ def with_labels(rows: pd.DataFrame, style: Style) -> pd.DataFrame:
         for point in rows["point"]
     ]
     labels = [f"{name} {setting}".strip() for name, setting in zip(names, settings, strict=True)]
-    return rows.assign(kind=short_kinds(list(rows["problem"])), name=names, setting=settings, label=labels)
+    lack = rows["status"].mask(rows["trials_failed_as"] != "", NO_WINNER).replace("ok", "")
+    kinds = short_kinds(list(rows["problem"]))
+    return rows.assign(kind=kinds, name=names, setting=settings, label=labels, lack=lack)
 
 
 def _prefixed(rows: pd.DataFrame) -> tuple[float, str]:

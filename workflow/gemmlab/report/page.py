@@ -23,6 +23,7 @@ from gemmlab.records.store import Run
 from gemmlab.records.table import COLUMNS, FAILED, as_csv, passed
 from gemmlab.report import methods, tables, wording
 from gemmlab.report.experiment import Experiment, points_with, winners
+from gemmlab.report.markup import Table
 
 _LANGUAGES = {"py": "python", "c": "c", "h": "c", "cu": "cuda", "cuh": "cuda", "cl": "c"}
 _LANGUAGES |= dict.fromkeys(("cpp", "cc", "cxx", "hpp", "hh"), "cpp")
@@ -41,9 +42,7 @@ class Section:
     experiment: Experiment
     table_files: Mapping[str, bytes]  # by suffix
     pictures: list[Picture]
-    observations: Mapping[str, tuple[tables.Table, Mapping[str, bytes]]] = field(
-        default_factory=dict
-    )  # with files
+    observations: Mapping[str, tuple[Table, Mapping[str, bytes]]] = field(default_factory=dict)  # with files
 
 
 def render_page(machines: Mapping[str, Run], sections: Sequence[Section], style: Style) -> str:

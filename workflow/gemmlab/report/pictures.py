@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 
 from matplotlib.figure import Figure
 
@@ -15,9 +16,9 @@ from gemmlab.lifetime import die_with_parent
 from gemmlab.model.style import Style
 from gemmlab.records.store import Run
 from gemmlab.records.table import as_csv
+from gemmlab.report.automatic.choice import Designer, charts
+from gemmlab.report.automatic.drawing import Drawing, drawings
 from gemmlab.report.experiment import Experiment, collect, name_machines
-from gemmlab.report.figures.canvas import Canvas, Drawing
-from gemmlab.report.figures.choice import Chart, charts
 from gemmlab.report.figures.looks import Look, assign_looks
 from gemmlab.report.figures.theme import themed
 from gemmlab.report.page import Picture
@@ -37,7 +38,7 @@ def render_all(experiments: Sequence[Experiment], style: Style) -> list[list[Pic
             pictures = iter(list(pool.map(_render, *zip(*flat, strict=True))))
     else:
         pictures = itertools.starmap(_render, flat)
-    return [list(itertools.islice(pictures, len(own))) for own in tasks]
+    return [list(itertools.chain(*itertools.islice(pictures, len(own)))) for own in tasks]
 
 
 def draw_figures(runs: Sequence[Run], style: Style) -> dict[str, Figure]:
@@ -53,7 +54,17 @@ def draw_figures(runs: Sequence[Run], style: Style) -> dict[str, Figure]:
 
 
 def draw(experiment: Experiment, looks: Mapping[str, Look], style: Style) -> Iterator[Drawing]:
-    return (chart(Canvas(shown, looks, style.inches)) for shown, chart in charts(experiment))
+    return (each for shown, chart in charts(experiment) for each in _draw(shown, chart, looks, style))
+
+
+def _draw(
+    experiment: Experiment, chart: Designer, looks: Mapping[str, Look], style: Style
+) -> Iterator[Drawing]:
+    rows, trials = (
+        each.assign(look=each["kernel"].map(looks)) for each in (experiment.rows, experiment.trials)
+    )
+    experiment = replace(experiment, rows=rows, trials=trials)
+    return drawings(experiment, chart(experiment, style.inches), style.inches)
 
 
 def _follow(parent: int) -> None:
@@ -61,12 +72,18 @@ def _follow(parent: int) -> None:
     die_with_parent(parent)
 
 
-def _render(experiment: Experiment, chart: Chart, looks: Mapping[str, Look], style: Style) -> Picture:
-    drawing = chart(Canvas(experiment, looks, style.inches))
-    files: dict[str, bytes] = {
-        each: drawing.render(each) for each in dict.fromkeys([*style.formats, "pdf", "svg"])
-    }
-    return Picture(drawing.name, drawing.caption, files | {"csv": as_csv(drawing.data)})
+def _render(
+    experiment: Experiment, chart: Designer, looks: Mapping[str, Look], style: Style
+) -> list[Picture]:
+    formats = dict.fromkeys([*style.formats, "pdf", "svg"])
+    return [
+        Picture(
+            each.name,
+            each.caption,
+            {"csv": as_csv(each.data), **{suffix: each.render(suffix) for suffix in formats}},
+        )
+        for each in _draw(experiment, chart, looks, style)
+    ]
 
 
 def _keeping_theme(figure: Figure, style_file: str | None) -> Figure:

@@ -1,24 +1,20 @@
-"""Each experiment's table for a paper: its cells, and their booktabs LaTeX and Markdown."""
+"""Each experiment's table for a paper: its cells and its notes."""
 
 import itertools
 import math
-import re
 import statistics
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from gemmlab.records.statistics import digits
 from gemmlab.report import observed
-from gemmlab.report.experiment import Experiment, merit, variants, worst_slowdowns
+from gemmlab.report.experiment import Experiment, merit, variants
+from gemmlab.report.marks import mark_notes, marks
+from gemmlab.report.markup import Table
 from gemmlab.report.wording import (
-    CAVEAT,
     DOUBT,
-    DOUBT_NOTE,
-    NO_WINNER,
-    SLOW,
     full_shape,
     listing,
     number,
@@ -29,31 +25,7 @@ from gemmlab.report.wording import (
 
 MEAN_RATIO, WORST_RATIO, RANK = "Mean ratio", "Worst ratio", "Rank"
 
-_MARKS = {DOUBT: "warning", SLOW: "slow_on", CAVEAT: "caveats"}  # each with the column that calls for it
-_CHARACTERS_PER_INCH = 15  # of 9 pt type
-_GAP = 2  # characters between columns
 _LONGEST_HEADING = 24
-
-# None of these needs the text companion fonts, which a plain TeX installation has only as Type 3.
-_LATEX = str.maketrans(
-    {char: rf"\{char}" for char in "#%&_{}"}
-    | {char: f"{{{char}}}" for char in "[]*"}  # or the line break before them would take them as its options
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "-": "-{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\`{}"}
-    | {"$": r"{\char36}", '"': r"\texttt{\char34}", "×": r"$\times$", "–": "--", DOUBT: r"$^\dagger$"}
-    | {SLOW: r"$^\ddagger$", CAVEAT: r"$^{\mathsection}$"}
-)
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#@]|:(?=\S)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])")
-
-
-@dataclass(frozen=True)
-class Table:
-    caption: str
-    labels: int  # how many of the columns name the row
-    header: list[str]
-    rows: list[list[str]]
-    notes: str
-    summary: list[list[str]] = field(default_factory=list)  # rows that stay last
 
 
 def tabulate(experiment: Experiment, rank: bool = False) -> Table:
@@ -166,48 +138,12 @@ def _rank_note(experiment: Experiment) -> str:
     )
 
 
-def marks(rows: Iterable[Any]) -> str:
-    """What follows a rate that is taken from these rows."""
-    rows = list(rows)
-    return "".join(mark for mark, column in _MARKS.items() if any(getattr(row, column) for row in rows))
-
-
-def mark_notes(rows: pd.DataFrame) -> str:
-    """What the marks on these rows' rates and ratios stand for."""
-    in_a_ratio = rows["doubtful_speedup"].any()
-    return prose(
-        (in_a_ratio or rows["warning"].any()) and DOUBT_NOTE,
-        in_a_ratio and "A ratio has the mark if either of its times has.",
-        slow_note(rows),
-        caveat_note(rows),
-    )
-
-
-def caveat_note(rows: pd.DataFrame) -> str:
-    kernels = [
-        f"{name} ({listing(caveat for found in own['caveat_details'] for caveat in found)})"
-        for name, own in rows[rows["caveats"] != ""].groupby("name", sort=False)
-    ]
-    return f"{CAVEAT} Right on ordinary inputs, but with a caveat: {'; '.join(kernels)}." if kernels else ""
-
-
-def slow_note(rows: pd.DataFrame) -> str:
-    """What the mark on a rate stands for: each kernel's worst factor on each probe."""
-    kernels = []
-    for name, own in rows[rows["slow_on"] != ""].groupby("name", sort=False):
-        worst = worst_slowdowns(own).items()
-        kernels.append(
-            f"{name} on {listing(f'{probe} ({digits(found.factor, 2)}×)' for probe, found in worst)}"
-        )
-    return f"{SLOW} Takes over twice its time on some probes: {'; '.join(kernels)}." if kernels else ""
-
-
 def rate(row: Any) -> str:
     """A row's rate, or else why it has none."""
     if row is None:
         return "–"
     if row.status != "ok":
-        return NO_WINNER if row.trials_failed_as else str(row.status)
+        return str(row.lack)
     return number(row.rate, row.noise) + marks([row])
 
 
@@ -250,64 +186,3 @@ def details(row: Any) -> list[str]:
 def _transposed(table: Table, problems: int, heading: str) -> Table:
     header, *rows = map(list, zip(table.header, *table.rows, strict=True))
     return replace(table, header=[heading, *header[1:]], rows=rows[:problems], summary=rows[problems:])
-
-
-def markdown(table: Table) -> str:
-    def escape(text: str) -> str:
-        return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", text)
-
-    rule = [":--"] * table.labels + ["--:"] * (len(table.header) - table.labels)
-    header, *rows = ([escape(cell) for cell in row] for row in (table.header, *table.rows, *table.summary))
-    lines = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
-    return f"{escape(table.caption)}\n\n{lines}\n\n{escape(table.notes)}\n"
-
-
-def latex(table: Table, inches: float) -> str:
-    """A `tabular*` as wide as the line. Columns that would not fit in `inches` continue in a block below."""
-    room, labels = inches * _CHARACTERS_PER_INCH, table.labels
-    widths = [
-        max(map(len, column)) + _GAP for column in zip(table.header, *table.rows, *table.summary, strict=True)
-    ]
-    share = 1 if sum(widths) <= room else 0.5 / labels  # of the line, beyond which a column of labels wraps
-    wraps = [width > share * room for width in widths[:labels]]
-    across = _columns_per_block(
-        widths[labels:], room - sum(min(each, share * room) for each in widths[:labels])
-    )
-    columns = (
-        "".join(rf"p{{{0.9 * share:.2f}\linewidth}}" if wrapped else "l" for wrapped in wraps) + "r" * across
-    )
-
-    def lines(rows: list[list[str]], first: int) -> Iterator[str]:
-        for row in rows:
-            cells = [
-                cell.translate(_LATEX)
-                for cell in row[:labels] + (row + [""] * across)[first : first + across]
-            ]
-            for place in itertools.compress(range(labels), wraps):
-                cells[place] = r"\raggedright " + cells[place].replace(r"\_", r"\_\penalty100{}")
-            yield " & ".join(cells) + r" \\"
-
-    parts = [rows for rows in ([table.header], table.rows, table.summary) if rows]
-    blocks = ("\n".join(lines(rows, first)) for first in range(labels, len(widths), across) for rows in parts)
-    notes = r"\parbox[t]{\linewidth}{\footnotesize\raggedright " + table.notes.translate(_LATEX) + "}"
-    return "\n".join(
-        [
-            f"% {table.caption}",
-            r"{\setlength{\tabcolsep}{3pt}%",
-            r"\begin{tabular*}{\linewidth}{@{\extracolsep{\fill}}" + columns + "@{}}",
-            r"\toprule",
-            "\n\\midrule\n".join(blocks),
-            r"\bottomrule\addlinespace",
-            r"\multicolumn{1}{@{}l}{\rlap{" + notes + "}}",  # of no width, so that it stretches no column
-            r"\end{tabular*}}",
-            "",
-        ]
-    )
-
-
-def _columns_per_block(widths: list[int], room: float) -> int:
-    """For as few blocks as fit, evenly filled. Blocks share their columns, each as wide as its widest cell."""
-    counts = (math.ceil(len(widths) / blocks) for blocks in range(1, len(widths) + 1))
-    return next(
-        (count for count in counts if sum(max(widths[place::count]) for place in range(count)) <= room), 1
-    )

@@ -16,7 +16,8 @@ from gemmlab.model import CAVEATS, format_params, format_shape
 from gemmlab.records.statistics import Estimate, digits
 from gemmlab.records.table import FAILED, passed
 from gemmlab.report import observed
-from gemmlab.report.experiment import efficiency, merit, points_with, winners, worst_slowdowns
+from gemmlab.report.experiment import efficiency, merit, points_with, winners
+from gemmlab.report.marks import worst_slowdowns
 from gemmlab.report.wording import kind_of, labelled, listing, prefixed, prose, short_kinds
 
 if TYPE_CHECKING:

@@ -1,1 +1,1 @@
-"""The figures: `choice` picks those that fit an experiment, and each chart draws on a `canvas`."""
+"""Draw a chart at its print size: `canvas` lays out what `lines`, `bars` or `heat` paints."""

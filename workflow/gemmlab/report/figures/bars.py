@@ -1,86 +1,102 @@
-"""The ladder: a bar for each kernel at one shape, with its rate and its ratio to the baseline."""
+"""Paint bars with their intervals, side by side where they share a name."""
 
+import math
 from typing import Any
 
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.patches import Patch
 
-from gemmlab.report import tables
-from gemmlab.report.experiment import best
-from gemmlab.report.figures.canvas import RATES, Canvas, Drawing
+from gemmlab.report.figures.canvas import Canvas
 from gemmlab.report.figures.lettering import font, line_height, width, wrap
 from gemmlab.report.figures.scales import scale
-from gemmlab.report.figures.theme import INK
-from gemmlab.report.wording import DOUBT_NOTE, full_shape, listing
+from gemmlab.report.figures.theme import REFERENCE
+from gemmlab.report.wording import DOUBT, DOUBT_NOTE
 
-_MOST_POINTS = 4  # a kernel with more sweep points shows only its best
-
-
-def ladder(canvas: Canvas) -> Drawing:
-    experiment, rows = canvas.experiment, canvas.experiment.headline
-    rows = rows[rows["status"] != "skipped"]
-    crowded = rows.groupby(["machine", "kernel"])["setting"].transform("size") > _MOST_POINTS
-    rows = best(rows.assign(bar=rows["setting"].mask(crowded, "")), "machine", "kernel", "bar")
-    # Slowest first, in one order for all machines, with a kernel's sweep points together.
-    rows["rung"] = rows.groupby("kernel")["rate"].transform("max")
-    rows["step"] = rows.groupby(["kernel", "bar"])["rate"].transform("max")
-    rows = rows.assign(panel=pd.factorize(rows["machine"])[0], place=pd.factorize(rows["kernel"])[0])
-    rows = rows.sort_values(["panel", "rung", "place", "step"])
-
-    panels = list(rows.groupby(["machine", "shape"], sort=False))
-    room = 0.38 * canvas.panel_width(len(panels))
-    labels = rows["label"].map(lambda label: wrap(label, room, font("ytick.labelsize")))
-    # A bar's slot is as tall as its label, in lines of text.
-    rows = rows.assign(slot=labels.str.count("\n") + 1.35)
-    rows["y"] = rows.groupby("machine")["slot"].cumsum() - rows["slot"] / 2
-    lines = rows.groupby("machine")["slot"].sum().max() + 0.2
-
-    titles = [experiment.panel_title(*key) if len(experiment.machines) > 1 else "" for key, _ in panels]
-    for ax, (_, panel) in zip(canvas.panels(titles), panels, strict=True):
-        own = rows.loc[panel.index]
-        _bars(canvas, ax, own)
-        write_numbers(ax, own, experiment.unit)
-        scale(ax, "x", [*rows["rate_low"], *rows["rate_high"]], bars=True)
-        ax.set_yticks(own["y"], labels[own.index])
-        ax.set(ylim=(lines, 0), xlabel=experiment.rate_axis, ylabel="")
-
-    shapes, has_ratios = listing(map(full_shape, rows["shape"])), rows["speedup"].notna().any()
-    canvas.finish(
-        lines * line_height(),
-        len(experiment.machines) == 1 and f"At {shapes}.",
-        has_ratios and f"Ratios are to {experiment.baseline} (dashed).",
-        (rows["warning"].any() or rows["doubtful_speedup"].any()) and DOUBT_NOTE,
-        tables.slow_note(rows),
-    )
-    return canvas.drawing(
-        "ladder",
-        rows,
-        [*RATES, "speedup"],
-        f"{experiment.quantity} of {experiment.subject} at {shapes}.",
-        crowded.any() and "A kernel with many sweep points is shown at its fastest.",
-        experiment.interval_note,
-    )
+_GAP = 0.35  # between two names, in lines of text. A bar is one line thick
 
 
-def _bars(canvas: Canvas, ax: Axes, rows: pd.DataFrame) -> None:
-    rates = rows["rate"].fillna(0)
-    sns.barplot(x=rates, y=rows["y"], orient="y", native_scale=True, errorbar=None, ax=ax)
-    for bar, row in zip(ax.patches, rows.itertuples(), strict=True):
-        bar.set(y=row.y - 0.5, height=1, facecolor=canvas.looks[row.kernel].colour, linewidth=0)
-    ax.hlines(rows["y"], rows["rate_low"], rows["rate_high"], color="black", linewidth=0.8)
-    ax.tick_params(axis="y", length=0)
-    for rate in rates[rows["is_baseline"]]:
-        ax.axvline(rate, color=INK, linewidth=0.6, dashes=(4, 2))
+def bars(
+    canvas: Canvas,
+    rows: pd.DataFrame,
+    labels: tuple[str, str],
+    *,
+    is_upright: bool = False,
+    log: bool | None = None,
+    level: float | None = None,
+    numbers: tuple[tuple[str, str], ...] = (),
+) -> None:
+    """A row's `x` is the name that it stands at. `labels` are those of the names and of the values.
+
+    A dashed line is at `level`, or at a row's `reference`.
+    `numbers` are the headings and columns of what is written beside lying bars.
+    """
+    names_along, values_along = ("x", "y") if is_upright else ("y", "x")
+    panels, extent = list(canvas.panels(rows, may_be_narrow=is_upright)), 0.0
+    room = 0.38 * canvas.inches / canvas.grid[1]
+    for ax, own in panels:
+        ticks, start, places = {}, 0.0, pd.Series(0.0, own.index)
+        for name, group in own.groupby("x", sort=False):
+            label = name if is_upright else wrap(name, room, font("ytick.labelsize"))
+            slot = max(len(group), label.count("\n") + 1) + _GAP * (1 + rows.duplicated(["panel", "x"]).any())
+            places[group.index] = [start + (slot - len(group) + 1) / 2 + each for each in range(len(group))]
+            ticks[start + slot / 2], start = label, start + slot
+        own, extent = own.assign(place=places), max(extent, start)
+        _paint(ax, own, is_upright)
+        for value in [level] if level else own["reference"].dropna() if "reference" in own else []:
+            (ax.axhline if is_upright else ax.axvline)(value, **REFERENCE)
+        _write_above(ax, own) if is_upright else _write_beside(ax, own, numbers)
+        scale(
+            ax,
+            "y" if is_upright else "x",
+            [*rows["low"], *rows["high"], level or math.nan],
+            log=log,
+            bars=True,
+        )
+        getattr(ax, f"{names_along}axis").set_ticks(list(ticks), ticks.values())
+        ax.tick_params(axis=names_along, length=0)  # type: ignore[arg-type]
+        ax.set(**{f"{names_along}label": labels[0], f"{values_along}label": labels[1]})
+    for ax, _ in panels:
+        ax.set(**{f"{names_along}lim": (0, extent) if is_upright else (extent + 0.2, 0)})
+    if not is_upright:
+        canvas.least_panel_height = 0.85 * extent * line_height()
+        canvas.panel_height = (extent + 0.2) * line_height()
+    canvas.legend += [(label, Patch(**look.patch)) for label, look in canvas.series(rows)]
+    canvas.notes += [DOUBT_NOTE] * bool(rows["is_doubtful"].any())
 
 
-def write_numbers(ax: Axes, rows: pd.DataFrame, unit: str) -> None:
+def _paint(ax: Axes, rows: pd.DataFrame, is_upright: bool) -> None:
+    rows = rows.sort_values("place")
+    places, values = rows["place"], rows["value"].fillna(0)
+    x, y = (places, values) if is_upright else (values, places)
+    sns.barplot(x=x, y=y, orient="x" if is_upright else "y", native_scale=True, errorbar=None, ax=ax)
+    for bar, place, look in zip(ax.patches, places, rows["look"], strict=True):
+        bar.set(
+            **{"x": place - 0.5, "width": 1} if is_upright else {"y": place - 0.5, "height": 1}, **look.patch
+        )
+    (ax.vlines if is_upright else ax.hlines)(places, rows["low"], rows["high"], color="black", linewidth=0.8)
+
+
+def _write_above(ax: Axes, rows: pd.DataFrame) -> None:
+    """The mark of a doubt, or why there is no bar."""
+    above: dict[str, Any] = {"xytext": (0, 1), "textcoords": "offset points", "ha": "center", "va": "bottom"}
+    for row in rows.itertuples():
+        if pd.isna(row.value):
+            ax.annotate(
+                "×", (row.place, 0), xycoords=("data", "axes fraction"), color=row.look.colour, **above
+            )
+        elif row.is_doubtful:
+            ax.annotate(DOUBT, (row.place, row.high), **above)
+
+
+def _write_beside(ax: Axes, rows: pd.DataFrame, numbers: tuple[tuple[str, str], ...]) -> None:
     """Columns to the right of the bars, where nothing can collide with them."""
     right = 0.0
-    for heading, write in ((unit, tables.rate), ("Ratio", tables.speedup)):
-        if any(cells := [write(row) for row in rows.itertuples()]):
+    for heading, column in numbers:
+        if any(cells := list(rows[column])):
             right += 6 + 72 * max(width(text, font()) for text in (heading, *cells))
-            column: dict[str, Any] = {"xytext": (right, 0), "textcoords": "offset points", "ha": "right"}
-            ax.annotate(heading, (1, 1), xycoords="axes fraction", va="bottom", style="italic", **column)
-            for y, cell in zip(rows["y"], cells, strict=True):
-                ax.annotate(cell, (1, y), xycoords=("axes fraction", "data"), va="center_baseline", **column)
+            at: dict[str, Any] = {"xytext": (right, 0), "textcoords": "offset points", "ha": "right"}
+            ax.annotate(heading, (1, 1), xycoords="axes fraction", va="bottom", style="italic", **at)
+            for y, cell in zip(rows["place"], cells, strict=True):
+                ax.annotate(cell, (1, y), xycoords=("axes fraction", "data"), va="center_baseline", **at)

@@ -1,162 +1,222 @@
-"""A figure of an exact width, which grows as tall as its panels, legend and notes need."""
+"""A figure of an exact width. It has the height that is asked for, or else what it needs, up to a page."""
 
 import io
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
-from matplotlib.lines import Line2D
+from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
-from gemmlab.model.style import FigureKind
-from gemmlab.report.experiment import Experiment
-from gemmlab.report.figures.lettering import font, rewrap, separate_names, thin_labels, width, wrap
+from gemmlab.report.figures.lettering import font, line_height, separate_names, thin_labels, width, wrap
 from gemmlab.report.figures.looks import Look
-from gemmlab.report.figures.theme import INK
-from gemmlab.report.wording import NO_WINNER, full_shape, listing, prose
+from gemmlab.report.marks import kernel_notes, untimed_note
+from gemmlab.report.wording import prose
 
-RATES = ("rate", "rate_low", "rate_high")
+PAGE = 9.0  # inches, like every length here
 
-_MARGIN = 0.04  # inches, like every length here
+_MARGIN = 0.04
 _LEAST_PANEL_WIDTH = 3.2
+_MOST_ROWS = 4  # of panels, before those that can be are made narrow
 _MOST_LINES_BESIDE = 26
 _HANDLE_EMS = 2.6
 _NO_DATES = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
-_RING: dict[str, Any] = {"marker": "o", "ms": 9, "fillstyle": "none", "mew": 0.4, "color": INK, "ls": ""}
-_IDENTITY = ["machine", "kernel", "label", "scope", "m", "n", "k", "params", "status", "warning", "precision"]
 
 
 @dataclass(frozen=True)
-class Drawing:
-    name: str  # of its files
-    kind: str
-    caption: str
-    figure: Figure
-    data: pd.DataFrame  # exactly what is drawn
+class Chart:
+    """What a figure shows, whatever its size.
 
-    def render(self, file_format: str) -> bytes:
-        content = io.BytesIO()
-        self.figure.savefig(content, format=file_format, metadata=_NO_DATES.get(file_format))
-        return content.getvalue()
+    Each of the `rows` is a point, a bar or a cell. It has the number of its `panel` and the `title` of that, the
+    label of its `series` and the `look` of that, its `x`, and a `value` from `low` to `high` that `is_doubtful` or not.
+    """
+
+    rows: pd.DataFrame
+    paint: Callable[["Canvas", pd.DataFrame], None]
+    results: pd.DataFrame  # those whose marks the notes explain, and whose lack of a value they tell of
+    remark: str = ""  # the start of the notes
+    legend: Mapping[str, Look] | None = None  # in place of an entry for each series
 
 
+class NoRoom(Exception):
+    """The argument is a height that would do."""
+
+
+def render(figure: Figure, file_format: str) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format=file_format, metadata=_NO_DATES.get(file_format))
+    return content.getvalue()
+
+
+@dataclass
 class Canvas:
-    """Ask for `panels`, draw on them, `finish`, and take the `drawing`."""
+    """A painter asks for its `panels`, draws on them, and says how tall they should be."""
 
-    def __init__(self, experiment: Experiment, looks: Mapping[str, Look], inches: float) -> None:
-        self.experiment, self.looks, self.inches = experiment, looks, inches
-        self.is_wide = inches >= 5
+    chart: Chart
+    inches: float
+    height: float | None = None  # of the whole figure
+    columns: int | None = None  # of a grid in which each panel has the place of its number
+    panel_height: float = 2.1
+    least_panel_height: float = 0.8
+    legend: list[tuple[str, Artist]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    afterwards: list[Callable[[], None]] = field(default_factory=list)  # what needs the panels' final size
+
+    def draw(self) -> Figure:
         self.figure = Figure()
         self.figure.set_layout_engine("none")
         FigureCanvasAgg(self.figure)
-        self.axes: list[Axes] = []
-        self.legend: list[tuple[str, Artist]] = []
-        self._ringed = False
+        self.chart.paint(self, self.chart.rows)
+        self._finish()
+        return self.figure
 
-    def panel_width(self, panels: int) -> float:
-        return self.inches / self._columns(panels)
+    @property
+    def is_wide(self) -> bool:
+        return self.inches >= 5
 
-    def panels(self, titles: Sequence[str]) -> list[Axes]:
-        columns = self._columns(len(titles))
-        grid = self.figure.add_gridspec(math.ceil(len(titles) / columns), columns)
-        self.axes = [self.figure.add_subplot(grid[place], label=title) for place, title in enumerate(titles)]
-        return self.axes
+    def panels(self, rows: pd.DataFrame, may_be_narrow: bool = False) -> Iterator[tuple[Axes, pd.DataFrame]]:
+        groups = dict(iter(rows.groupby("panel")))
+        places = list(groups) if self.columns else range(len(groups))
+        columns = max(1, int(self.inches / _LEAST_PANEL_WIDTH))
+        columns *= 2 if may_be_narrow and len(groups) > _MOST_ROWS * columns and self.inches >= 3 else 1
+        columns = self.columns or min(len(groups), columns)
+        self.grid = math.ceil((max(places) + 1) / columns), columns
+        grid = self.figure.add_gridspec(*self.grid)
+        self.axes = {
+            divmod(place, columns): self.figure.add_subplot(grid[place], label=own["title"].iloc[0])
+            for place, own in zip(places, groups.values(), strict=True)
+        }
+        return zip(self.axes.values(), groups.values(), strict=True)
 
-    def mark(self, ax: Axes, rows: pd.DataFrame, x: str, y: str) -> None:
-        """Draw each row with its kernel's marker, the rate's interval, and a ring if its time is doubtful."""
-        on_top: dict[str, Any] = {"zorder": 3, "clip_on": False, "in_layout": False}
-        for kernel, own in rows.groupby("kernel", sort=False):
-            ax.plot(own[x], own[y], linestyle="", label=kernel, **self.looks[kernel].marks, **on_top)
-        colours = [self.looks[kernel].colour for kernel in rows["kernel"]]
-        if y == "rate":
-            ax.vlines(rows[x], rows["rate_low"], rows["rate_high"], colors=colours, linewidth=0.7)
-        elif x == "rate":
-            ax.hlines(rows[y], rows["rate_low"], rows["rate_high"], colors=colours, linewidth=0.7)
-        doubtful = rows[rows["doubtful_speedup"] if y == "speedup" else rows["warning"] != ""]
-        if not doubtful.empty:
-            ax.plot(doubtful[x], doubtful[y], **_RING, **on_top)
-            self._ringed = True
+    def series(self, rows: pd.DataFrame) -> Iterator[tuple[str, Look]]:
+        """What the legend is to explain."""
+        own = zip(rows["series"], rows["look"], strict=True)
+        yield from ((label, look) for label, look in (self.chart.legend or dict(own)).items() if label)
 
-    def explain(self, label: str, **line: Any) -> None:
-        self.legend.append((label, Line2D([], [], **line)))
-
-    def finish(self, height: float, *notes: object) -> None:
-        """Lay everything out around panels that are `height` tall, above `notes` and the untimed kernels."""
-        figure, inches = self.figure, self.inches
-        below = beside = 0.0
-        if note := wrap(prose(*notes, *_untimed(self.experiment)), inches - 3 * _MARGIN, font()):
-            text = figure.text(
-                _MARGIN, _MARGIN, note, va="bottom", alpha=0.8, transform=figure.dpi_scale_trans
-            )
-            below = self._size(text).height + 2 * _MARGIN
-        if self._ringed:
-            self.explain("doubtful time", **_RING)
-        if self.legend and (legend := self._legend_beside()):
+    def _finish(self) -> None:
+        """From the bottom up: the notes, the legend, the label of x, and the panels in what is left."""
+        (rows, columns), axes, limit = self.grid, list(self.axes.values()), self.height or PAGE
+        xlabel = self._common([ax.xaxis for ax in axes] if columns > 1 else [])
+        ylabel = self._common([ax.yaxis for ax in axes] if rows > 1 or self.height else [], rotation=90)
+        self._hide_repeats()
+        below = self._write_notes(limit / 4)
+        height, beside = self.panel_height, 0.0
+        if self.legend and (legend := self._legend_beside(limit - below)):
             beside = self._size(legend).width + 2 * _MARGIN
             height = max(height, self._size(legend).height - 0.2)
         elif self.legend:
             below += self._size(self._legend_above(below)).height + 3 * _MARGIN
+        xlabel.set(text=wrap(xlabel.get_text(), 0.7 * self.inches, font("axes.labelsize")), y=below + _MARGIN)
+        below += (self._size(xlabel).height + _MARGIN) * bool(xlabel.get_text())
 
-        def lay_out(total: float) -> None:
-            figure.set_size_inches(inches, total)
-            rect = (0, below / total, 1 - beside / inches, 1 - below / total)
+        texts = {
+            text: text.get_text()
+            for ax in self.figure.axes
+            for text in (ax.xaxis.label, ax.yaxis.label, ylabel)
+        }
+        names = {ax: [label.get_text() for label in ax.get_xticklabels()] for ax in axes}
+
+        def fit(text: Text, room: float) -> None:
+            text.set_text(wrap(texts[text], room, text.get_fontproperties()))
+
+        def lay_out(total: float) -> float:
+            self.figure.set_size_inches(self.inches, total)
+            left = (self._size(ylabel).width + _MARGIN) * bool(ylabel.get_text())
+            rect = (left / self.inches, below / total, 1 - (left + beside) / self.inches, 1 - below / total)
             ConstrainedLayoutEngine(h_pad=_MARGIN, w_pad=_MARGIN, hspace=0, wspace=0.03, rect=rect).execute(
-                figure
+                self.figure
             )
+            return float(self._size(axes[0]).height)
 
-        # The first layout gives the panels' widths, and the second what their fitted text leaves of the height.
-        panel_rows = math.ceil(len(self.axes) / self._columns(len(self.axes)))
-        total = below + panel_rows * (height + 2)
-        for ax in self.axes:
-            rewrap(ax.yaxis.label, height)
+        # One layout gives the panels' widths, and the next what their fitted text takes of the height.
+        for _ in range(2):
+            fit(ylabel, max(0.5, min(limit - below - 2 * _MARGIN, self.height or rows * height)))
+            for ax in self.figure.axes:
+                fit(ax.yaxis.label, max(height, 0.6))
+            lay_out(ample := below + rows * (height + 2))
+            for ax in axes:
+                room = self._size(ax).width
+                ax.set_title(wrap(str(ax.get_label()), room, font("axes.titlesize")))
+                fit(ax.xaxis.label, max(room, 1.5 / columns))  # it may reach under the text at its sides
+                separate_names(ax, names[ax])
+            around = ample - rows * lay_out(ample)
+            total = self.height or min(PAGE, round(around + rows * height, 2))
+            wrapped_for, height = height, (total - around) / rows
+            if height < self.least_panel_height - 0.01:
+                raise NoRoom(around + rows * self.least_panel_height)
+            if (
+                height > wrapped_for - 0.01
+                or (not any(ax.get_ylabel() for ax in self.figure.axes)
+                and self.height)
+            ):
+                break
         lay_out(total)
-        for ax in self.axes:
-            room = self._size(ax).width
-            ax.set_title(wrap(str(ax.get_label()), room, font("axes.titlesize")))
-            rewrap(ax.xaxis.label, max(room, 1.5))  # a narrower panel has text at both sides to reach under
-            separate_names(ax)
-        lay_out(total)
-        lay_out(round(total + panel_rows * (height - self._size(self.axes[0]).height), 2))
-        for ax in figure.axes:
+        panels = Bbox.union([self._size(ax) for ax in axes])
+        xlabel.set(x=np.mean(panels.intervalx), ha="center", va="bottom")
+        highest = total - _MARGIN - self._size(ylabel).height / 2
+        ylabel.set(x=_MARGIN, y=min(np.mean(panels.intervaly), highest), ha="left", va="center")
+        for ax in self.figure.axes:
             thin_labels(ax.xaxis)
             thin_labels(ax.yaxis)
+        for step in self.afterwards:
+            step()
 
-    def drawing(
-        self, kind: FigureKind, rows: pd.DataFrame, values: Sequence[str], *caption: object
-    ) -> Drawing:
-        """The finished figure, with the `values` that it shows of `rows`."""
-        rate = "gflops" if self.experiment.operation.rated_by == "flops" else "gbytes_per_s"
-        in_giga = rows.assign(**{each: rows[each] * self.experiment.divisor for each in RATES})
-        data = in_giga[[*_IDENTITY, *values]].rename(
-            columns={each: each.replace("rate", rate) for each in RATES}
-        )
-        return Drawing(
-            f"{self.experiment.stem}-{kind}",
-            kind,
-            prose(*caption, self.experiment.comparison_note),
-            self.figure,
-            data,
+    def _text(self, text: str, **properties: Any) -> Text:
+        return self.figure.text(_MARGIN, _MARGIN, text, transform=self.figure.dpi_scale_trans, **properties)
+
+    def _common(self, axes: list[Axis], **properties: Any) -> Text:
+        """The label that all these axes have is written once."""
+        labels = {axis.get_label_text() for axis in axes}
+        for axis in axes * (len(labels) == 1):
+            axis.set_label_text("")
+        return self._text(
+            labels.pop() if len(labels) == 1 else "", fontproperties=font("axes.labelsize"), **properties
         )
 
-    def _columns(self, panels: int) -> int:
-        return max(1, min(panels, int(self.inches / _LEAST_PANEL_WIDTH)))
+    def _hide_repeats(self) -> None:
+        """An axis goes without its text if that of the panel below, or to the left, is the same."""
+        for name, (down, right), side in (("xaxis", (1, 0), "labelbottom"), ("yaxis", (0, -1), "labelleft")):
+            axes: dict[tuple[int, int], Axis] = {place: getattr(ax, name) for place, ax in self.axes.items()}
+            texts = {
+                place: (axis.get_label_text(), str(axis.get_ticklabels())) for place, axis in axes.items()
+            }
+            for (row, column), axis in axes.items():
+                if texts[row, column] == texts.get((row + down, column + right)):
+                    axis.set_tick_params("major", False, **{side: False})
+                    axis.set_label_text("")
+
+    def _write_notes(self, room: float) -> float:
+        """They are brief if they would take more than `room`. Returns what they take."""
+        results = self.chart.results
+        for is_brief in (False, True):
+            notes = (note.partition(":")[0].rstrip(".") + "." if is_brief else note for note in self.notes)
+            note = prose(
+                self.chart.remark, *notes, kernel_notes(results, is_brief), untimed_note(results, is_brief)
+            )
+            note = wrap(note, self.inches - 3 * _MARGIN, font())
+            if (note.count("\n") + 1) * line_height() <= room:
+                break
+        return float(self._size(self._text(note, va="bottom", alpha=0.8)).height + 2 * _MARGIN) if note else 0
 
     def _size(self, artist: Artist) -> Bbox:
         return artist.get_window_extent().transformed(self.figure.dpi_scale_trans.inverted())
 
-    def _legend_beside(self) -> Legend | None:
+    def _legend_beside(self, room: float) -> Legend | None:
         labels = [wrap(label, self.inches / 4, font("legend.fontsize")) for label, _ in self.legend]
         lines = sum(label.count("\n") + 1 for label in labels)
-        if self.is_wide and len(self.figure.axes) == 1 and lines <= _MOST_LINES_BESIDE:
+        fits = lines <= _MOST_LINES_BESIDE and (1.2 * lines + 1) * line_height() <= room
+        if self.is_wide and len(self.figure.axes) == 1 and fits:
             return self._add_legend(labels, loc="upper right", borderaxespad=0.6)
         return None
 
@@ -165,34 +225,21 @@ class Canvas:
         properties, spacing = font("legend.fontsize"), mpl.rcParams["legend.columnspacing"]
         em = properties.get_size_in_points() / 72
         extra = em * (_HANDLE_EMS + mpl.rcParams["legend.handletextpad"] + spacing)
-        labels = [wrap(label, self.panel_width(2) - extra, properties) for label, _ in self.legend]
-        columns = int(
-            (self.inches + em * spacing / 2) / (max(width(each, properties) for each in labels) + extra)
+        room = self.inches / (2 if self.inches >= 2 * _LEAST_PANEL_WIDTH else 1) - extra
+        labels = [wrap(label, room, properties) for label, _ in self.legend]
+        widths = np.array([width(label, properties) + extra for label in labels])
+        # Matplotlib shares the entries out as `array_split` does.
+        counts = (math.ceil(len(labels) / lines) for lines in range(1, len(labels) + 1))
+        fitting = (
+            count
+            for count in counts
+            if sum(map(max, np.array_split(widths, count))) <= self.inches + em * spacing / 2
         )
         anchor = {"bbox_to_anchor": (self.inches / 2, bottom), "bbox_transform": self.figure.dpi_scale_trans}
         return self._add_legend(
-            labels, loc="lower center", ncols=max(1, columns), borderaxespad=0.4, **anchor
+            labels, loc="lower center", ncols=next(fitting, 1), borderaxespad=0.4, **anchor
         )
 
     def _add_legend(self, labels: list[str], **placement: Any) -> Legend:
         handles = [handle for _, handle in self.legend]
         return self.figure.legend(handles, labels, handlelength=_HANDLE_EMS, borderpad=0, **placement)
-
-
-def _untimed(experiment: Experiment) -> Iterator[str]:
-    """Name the kernels that failed or were skipped, and say where unless that is everywhere."""
-    rows = experiment.rows.assign(
-        cases=experiment.rows.groupby(["machine", "kernel"])["status"].transform("size"),
-        status=experiment.rows["status"].mask(experiment.rows["trials_failed_as"] != "", NO_WINNER),
-    )
-    for (status, machine), untimed in rows[rows["status"] != "ok"].groupby(["status", "machine"]):
-        names = []
-        for _, own in untimed.groupby("kernel", sort=False):
-            name, cases = own["name"].iloc[0], own["cases"].iloc[0]
-            places = (
-                prose(row.kind, len(experiment.shapes) > 1 and full_shape(row.shape), row.setting)
-                for row in own.itertuples()
-            )
-            where = f"at {listing(places)}" if len(own) <= 2 else f"in {len(own)} of {cases} cases"
-            names.append(prose(name, len(own) < cases and where))
-        yield f"{prose(status.capitalize(), len(experiment.machines) > 1 and f'on {machine}')}: {', '.join(names)}."

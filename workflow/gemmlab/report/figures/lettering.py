@@ -7,15 +7,16 @@ from collections.abc import Iterator
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.font_manager import FontProperties
-from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Bbox
 
 # Where a line may break, from the best place to the worst.
 _BREAKS = (r"(?<= )", r"(?<=[_×=])", r"(?<=.)")
+_SLANTED_LENGTH = 0.7
 _UPRIGHT_LENGTH = 1.1
 _GAP = 0.04
 
@@ -54,24 +55,29 @@ def wrap(text: str, room: float, properties: FontProperties) -> str:
     return "\n".join(line.strip() for line in lines)
 
 
-def rewrap(text: Text, room: float) -> None:
-    text.set_text(wrap(text.get_text(), room, text.get_fontproperties()))
-
-
-def separate_names(ax: Axes) -> None:
-    """Break the names along the x axis into lines if they collide, or else turn them upright."""
-    names = [label.get_text() for label in ax.get_xticklabels()]
-    if _collide(ax.xaxis) and not all(re.fullmatch(r"[-\d.,e]+", name) for name in names):
-        stacked = [re.sub(r"([ _×])", r"\1\n", name) for name in names]
-        ax.set_xticks(ax.get_xticks(), stacked)
-        if _collide(ax.xaxis) or max(name.count("\n") for name in stacked) > 2:
-            upright = [wrap(name, _UPRIGHT_LENGTH, font("xtick.labelsize")) for name in names]
-            ax.set_xticks(ax.get_xticks(), upright, rotation=90)
+def separate_names(ax: Axes, names: list[str]) -> None:
+    """Break the names along the x axis into lines if they collide, or else slant them or turn them upright."""
+    if not _collide(ax.xaxis) or all(re.fullmatch(r"[-\d.,e]+", name) for name in names):
+        return
+    ticks, properties = ax.get_xticks(), font("xtick.labelsize")
+    stacked = [re.sub(r"([ _×])", r"\1\n", name) for name in names]
+    ax.set_xticks(ticks, stacked, rotation=0, ha="center", rotation_mode="default")
+    if not _collide(ax.xaxis) and max(name.count("\n") for name in stacked) <= 2:
+        return
+    apart = (
+        np.diff(ax.get_xaxis_transform().transform([(tick, 0) for tick in ticks])[:, 0]).min() / ax.figure.dpi
+    )
+    if apart >= 2 * line_height() and width("\n".join(names), properties) <= _SLANTED_LENGTH:
+        ax.set_xticks(ticks, names, rotation=30, ha="right", rotation_mode="anchor")
+    else:
+        ax.set_xticks(ticks, [wrap(name, _UPRIGHT_LENGTH, properties) for name in names], rotation=90)
 
 
 def thin_labels(axis: Axis) -> None:
     """Blank tick labels until none collide. All get the room of the largest, so those left are regular."""
-    if not _collide(axis):
+    if (
+        not _collide(axis) or axis.get_ticklabels()[0].get_rotation() % 90
+    ):  # slanted ones have been given room
         return
     along = "xy".index(axis.axis_name)  # type: ignore[attr-defined]
     boxes, texts = _boxes(axis), [label.get_text() for label in axis.get_ticklabels()]

@@ -1,4 +1,4 @@
-"""Each kernel's colour and marker."""
+"""The colour, marker, dashes and hatch of each series."""
 
 import itertools
 from collections import Counter
@@ -11,7 +11,9 @@ import matplotlib as mpl
 from gemmlab.report.figures.theme import COLOURS
 
 # The marker alone identifies a kernel, so that a figure survives greyscale.
-_MARKERS = [(shape, fill) for fill in ("full", "none", "left", "top") for shape in "os^Dv*P<>pXd"]
+MARKERS = [(shape, fill) for fill in ("full", "none", "left", "top") for shape in "os^Dv*P<>pXd"]
+DASHES = [(1, 0), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (3, 1, 1, 1, 1, 1)]
+HATCHES = ["", "////", "....", "xxxx", "\\\\\\\\", "----", "++++"]
 
 # The shipped kernels, in their usual company. Taking their looks from here, and not from a run, keeps those the
 # same in every report. A kernel that is not listed gets its look from the report that it is in.
@@ -43,6 +45,16 @@ class Look:
     colour: Any
     marker: str
     fill: str
+    dashes: tuple[float, ...] = DASHES[0]
+    hatch: str = ""
+
+    @property
+    def line(self) -> dict[str, Any]:
+        return {"color": self.colour, "dashes": self.dashes}
+
+    @property
+    def patch(self) -> dict[str, Any]:
+        return {"facecolor": self.colour, "hatch": self.hatch, "edgecolor": "white", "linewidth": 0}
 
     @property
     def marks(self) -> dict[str, Any]:
@@ -59,18 +71,22 @@ class Look:
         } | face
 
 
+def cycle_colours() -> list[Any]:
+    return list(mpl.rcParams["axes.prop_cycle"].by_key().get("color", COLOURS))
+
+
 def assign_looks(experiments: Sequence[Sequence[str]]) -> dict[str, Look]:
     """A look for each kernel of a report, given the kernels of each of its experiments."""
     present = set(itertools.chain.from_iterable(experiments))
-    shipped = {kernel: look for kernel, look in _extended({}, SHIPPED).items() if kernel in present}
-    return _extended(shipped, experiments)
+    shipped = {kernel: look for kernel, look in extended({}, SHIPPED).items() if kernel in present}
+    return extended(shipped, experiments)
 
 
-def _extended(known: dict[str, Look], experiments: Sequence[Sequence[str]]) -> dict[str, Look]:
+def extended(known: dict[str, Look], experiments: Sequence[Sequence[str]]) -> dict[str, Look]:
     """Each further kernel gets a marker of its own, and the colour that its neighbours use least."""
-    colours = mpl.rcParams["axes.prop_cycle"].by_key().get("color", COLOURS)
+    colours = cycle_colours()
     looks, taken = dict(known), {(look.marker, look.fill) for look in known.values()}
-    markers = itertools.cycle(marker for marker in _MARKERS if marker not in taken)
+    markers = itertools.cycle(marker for marker in MARKERS if marker not in taken)
     for kernel in itertools.chain.from_iterable(experiments):
         if kernel in looks:
             continue

@@ -12,18 +12,23 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLoca
 
 
 def scale(
-    ax: Axes, which: Literal["x", "y"], values: Iterable[float], *, log: bool = False, bars: bool = False
+    ax: Axes,
+    which: Literal["x", "y"],
+    values: Iterable[float],
+    *,
+    log: bool | None = None,
+    bars: bool = False,
 ) -> None:
-    """Fit an axis to `values`: logarithmic if they span decades, and otherwise from zero."""
-    known = [value for value in values if not math.isnan(value)]
+    """Fit an axis to `values`: logarithmic or from zero. Unless `log` says which, the first if they span decades."""
+    known = [value for value in values if not math.isnan(value)] or [1]
     low, high = min(known), max(known)
     # Bars are read by their length, so they keep to scale for as long as the shortest can be seen.
-    log = low > 0 and (log or high >= (100 if bars else 20) * low)
+    log = low > 0 and (high >= (100 if bars else 20) * low if log is None else log)
     if log:
         margin = max(high / low, 10) ** 0.05
         low, high = 10 ** math.floor(math.log10(low / 1.5)) if bars else low / margin, high * margin
     else:
-        low, high = 0, 1.06 * high or 1
+        low, high = min(0, 1.06 * low), 1.06 * high or 1
     ax.set(**{f"{which}scale": "log" if log else "linear", f"{which}lim": (low, high)})
     ax.grid(True, axis=which)
     set_ticks(ax.xaxis if which == "x" else ax.yaxis, low, high, log)
@@ -41,7 +46,7 @@ def set_ticks(axis: Axis, low: float, high: float, log: bool) -> None:
     axis.set_minor_locator(NullLocator())
 
 
-def spread(values: Sequence[Any], inches: float) -> tuple[dict[Any, float], str]:
+def spread(values: Sequence[Any], inches: float, panels: int) -> tuple[dict[Any, float], str]:
     """Places from 0 to one less than their count, and a remark for the caption.
 
     They are to scale, unless that would put two of a few, such as 4096 and 4097, under one label.
@@ -49,6 +54,7 @@ def spread(values: Sequence[Any], inches: float) -> tuple[dict[Any, float], str]
     ranks = {value: float(rank) for rank, value in enumerate(values)}
     if len(values) < 3 or any(isinstance(value, str) for value in values):
         return ranks, ""
+    inches = max(inches / panels, min(inches, 3.3))  # of one panel
     scaled = np.log(values) if 0 < 4 * values[0] <= values[-1] else np.array(values, float)
     fractions = (scaled - scaled[0]) / np.ptp(scaled)
     if len(values) <= 12 and min(b - a for a, b in itertools.pairwise(fractions)) * inches < 0.55:

@@ -13,6 +13,7 @@ from matplotlib import rcsetup, style
 from gemmlab.errors import UserError
 
 INK = "0.15"
+REFERENCE: dict[str, Any] = {"color": INK, "linewidth": 0.6, "dashes": (4, 2)}  # a line to compare with
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, less the yellow that vanishes on paper.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#404040"]

@@ -7,18 +7,20 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from gemmlab.model import Format
 from gemmlab.records.format import Roofs
+from gemmlab.report.automatic.drawing import RATES, Design, at, by_shape, showing
 from gemmlab.report.experiment import Experiment
-from gemmlab.report.figures.canvas import RATES, Canvas, Drawing
+from gemmlab.report.figures.canvas import Canvas
+from gemmlab.report.figures.lines import Across, explain, lines, points
 from gemmlab.report.figures.scales import scale
-from gemmlab.report.figures.theme import INK
+from gemmlab.report.figures.theme import INK, REFERENCE
 from gemmlab.report.wording import (
     NARROW_ERROR,
     ROUNDED_REFERENCE,
     error_unit,
-    full_shape,
     listing,
     number,
     prefixed,
@@ -29,7 +31,6 @@ from gemmlab.report.wording import (
 _ROOFS = ["roof_gbytes_per_s", "roof_gflops", "roof_tensor_gflops"]
 # Tensor cores build a product in a type that they lack, or are slow in, from several in a narrower one.
 _BUILT_FROM = {"float64": ["int8"], "float32": ["tf32", "float16"], "int32": ["int8"]}
-_LIMIT: dict[str, Any] = {"color": INK, "linewidth": 0.6, "dashes": (4, 2)}
 
 
 def under_roofs(experiment: Experiment) -> pd.DataFrame:
@@ -58,22 +59,28 @@ def _tensor_roofs(rows: pd.DataFrame, stored: Format, roofs: Roofs) -> dict[str,
     return {name: measured[name] for name in types if name in measured}
 
 
-def roofline(canvas: Canvas) -> Drawing:
-    experiment, rows = canvas.experiment, under_roofs(canvas.experiment)
-    operation = "FLOP" if experiment.precision.input.is_float else "OP"
-    rows = rows.assign(flops_per_byte=rows["flops"] / rows["bytes"])
-    panels = list(rows.groupby(["machine", "device"], sort=False))
-    titles = [
-        prose(experiment.panel_title(machine), len(panels) > 1 and device.upper())
-        for (machine, device), _ in panels
-    ]
-    for ax, (_, own) in zip(canvas.panels(titles), panels, strict=True):
-        divisor, unit = prefixed(own[["gflops", *_ROOFS[1:]]].max(axis=None), f"G{operation}/s")
-        own = own.assign(height=own["gflops"] / divisor)
-        canvas.mark(ax, own, "flops_per_byte", "height")
-        _roofs(ax, own, divisor, unit)
-        ax.set(xlabel=f"Arithmetic intensity ({operation}/byte)", ylabel=f"Throughput ({unit})")
-    _name_kernels(canvas, rows)
+def roofline(experiment: Experiment, inches: float) -> Design:
+    rows, operation = under_roofs(experiment), "FLOP" if experiment.precision.input.is_float else "OP"
+    panels = rows.groupby(["machine", "device"], sort=False)
+    rows = rows.assign(
+        flops_per_byte=rows["flops"] / rows["bytes"],
+        panel=panels.ngroup(),
+        title=[
+            prose(experiment.panel_title(row.machine), panels.ngroups > 1 and row.device.upper())
+            for row in rows.itertuples()
+        ],
+    )
+
+    def paint(canvas: Canvas, rows: pd.DataFrame) -> None:
+        for ax, own in canvas.panels(rows):
+            divisor, unit = prefixed(own[["gflops", *_ROOFS[1:]]].max(axis=None), f"G{operation}/s")
+            own = showing(own.assign(x=own["flops_per_byte"], height=own["gflops"] / divisor), "height")
+            points(ax, own)
+            _roofs(ax, own, divisor, unit)
+            ax.set(xlabel=f"Arithmetic intensity ({operation}/byte)", ylabel=f"Throughput ({unit})")
+        explain(canvas, rows, is_lined=False)
+        canvas.panel_height, canvas.least_panel_height = 2.4, 2
+
     left_out = experiment.ok.drop(rows.index).groupby("machine", sort=False)["name"]
     unroofed = "; ".join(
         prose(listing(names), len(experiment.machines) > 1 and f"on {machine}") for machine, names in left_out
@@ -81,73 +88,53 @@ def roofline(canvas: Canvas) -> Drawing:
     above = rows["tensor_cores"] & rows["roof_tensor_gflops"].isna() & (rows["gflops"] > rows["roof_gflops"])
     stored = experiment.precision.input.name
     built_from = _BUILT_FROM.get(stored, [])
-    canvas.finish(
-        2.4,
+    remarks = [
         unroofed and f"Left out for lack of a roof: {unroofed}.",
         above.any() and f"On tensor cores, whose roof was not measured: {listing(rows['name'][above])}.",
-    )
-    return canvas.drawing(
-        "roofline",
-        rows,
-        ["flops_per_byte", "gflops", *_ROOFS],
+    ]
+    caption = [
         f"Roofline of {experiment.subject}, with a point for each kernel and shape.",
         "The roofs were measured on the same machine, with a large copy and with chains of multiply-adds.",
         rows["roof_tensor_gflops"].notna().any() and "A tensor roof is the library's product in that type.",
         any(name in own for own in rows["tensor_roofs"] for name in built_from)
         and f"Tensor cores need several products in a narrower type for one in {stored}.",
         "Intensity counts each matrix once, and data that stay in a cache can pass the sloping roof.",
+    ]
+    return Design(
+        "roofline", showing(rows, "rate"), paint, ["flops_per_byte", "gflops", *_ROOFS], caption, remarks
     )
 
 
-def error(canvas: Canvas) -> Drawing:
-    experiment = canvas.experiment
-    rows = experiment.headline.dropna(subset=["rate", "error"])
+def error(experiment: Experiment, inches: float) -> Design:
+    rows, precision = experiment.headline.dropna(subset=["rate", "error"]), experiment.precision
+    rows = showing(by_shape(rows, experiment, is_headline=True), "error", "Largest error (u |A||B|)")
+    rows = rows.assign(x=rows["rate"], x_low=rows["rate_low"], x_high=rows["rate_high"])
     # A declared precision has a limit of its own, in the colour of a kernel that is held to it.
-    limits: dict[str, dict[str, Any]] = {
-        row.precision: _LIMIT
-        | (
-            {"color": canvas.looks[row.kernel].colour, "dashes": (1, 1.5), "linewidth": 1}
-            if row.precision
-            else {}
-        )
+    styles: dict[str, dict[str, Any]] = {
+        row.precision: {"color": row.look.colour, "dashes": (1, 1.5)} if row.precision else REFERENCE
         for row in rows.sort_values("error_limit", ascending=False).itertuples()
     }
-    panels = list(rows.groupby(["machine", "shape"], sort=False))
-    titles = [experiment.panel_title(*key) if len(experiment.machines) > 1 else "" for key, _ in panels]
-    for ax, (_, own) in zip(canvas.panels(titles), panels, strict=True):
-        canvas.mark(ax, own, "rate", "error")
+
+    def limits(ax: Axes, own: pd.DataFrame) -> None:
         for declared, limit in own.groupby("precision")["error_limit"].max().items():
-            ax.axhline(limit, **limits[declared])
-        scale(ax, "x", [*rows["rate_low"], *rows["rate_high"]])
+            ax.axhline(limit, **styles[declared])
         scale(ax, "y", [1, *rows["error"], *rows["error_limit"]], log=True)
-        ax.set(xlabel=experiment.rate_axis, ylabel="Largest error (u |A||B|)")
-    _name_kernels(canvas, rows)
-    for declared, line in limits.items():
-        canvas.explain(f"limit with {declared}" if declared else "error limit", **line)
-    shapes = listing(map(full_shape, rows["shape"]))
-    canvas.finish(
-        1.9,
-        len(experiment.machines) == 1 and f"At {shapes}.",
-        experiment.precision.input.name == "float64" and ROUNDED_REFERENCE,
-        experiment.precision.output.is_narrow and NARROW_ERROR,
-    )
-    return canvas.drawing(
-        "error",
-        rows,
-        [*RATES, "error", "error_limit"],
-        f"Error against speed of {experiment.subject} at {shapes}. The error is the largest |C − R| / (u |A||B|)",
-        f"of any element, with R the float64 reference and u {error_unit(experiment.precision)}.",
-        experiment.precision.output.is_narrow and NARROW_ERROR,
-    )
 
+    def paint(canvas: Canvas, rows: pd.DataFrame) -> None:
+        for declared, line in styles.items():
+            canvas.legend.append(
+                (f"limit with {declared}" if declared else "error limit", Line2D([], [], **line))
+            )
+        lines(canvas, rows, Across(experiment.rate_axis), height=1.9, more=limits)
 
-def _name_kernels(canvas: Canvas, rows: pd.DataFrame) -> None:
-    for row in (
-        rows.sort_values("rate", ascending=False, kind="stable")
-        .drop_duplicates(["kernel", "name"])
-        .itertuples()
-    ):
-        canvas.explain(row.name, linestyle="", **canvas.looks[row.kernel].marks)
+    narrow = precision.output.is_narrow and NARROW_ERROR
+    caption = [
+        f"Error against speed of {experiment.subject} at {at(rows)}. The error is the largest |C − R| / (u |A||B|)",
+        f"of any element, with R the float64 reference and u {error_unit(precision)}.",
+        narrow,
+    ]
+    remarks = [precision.input.name == "float64" and ROUNDED_REFERENCE, narrow]
+    return Design("error", rows, paint, [*RATES, "error", "error_limit"], caption, remarks)
 
 
 def _roofs(ax: Axes, rows: pd.DataFrame, divisor: float, unit: str) -> None:

@@ -3,25 +3,25 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from gemmlab.report.automatic import ladders, rates, scatter, tuning
+from gemmlab.report.automatic.drawing import Design
 from gemmlab.report.experiment import Experiment
-from gemmlab.report.figures import bars, heat, lines, models, scatter, search
-from gemmlab.report.figures.canvas import Canvas, Drawing
 from gemmlab.report.wording import is_square
 
-Chart = Callable[[Canvas], Drawing]
+Designer = Callable[[Experiment, float], Design]  # given the width in inches
 
 
-def charts(experiment: Experiment) -> Iterator[tuple[Experiment, Chart]]:
+def charts(experiment: Experiment) -> Iterator[tuple[Experiment, Designer]]:
     """Each with what it shows. Of several kinds, each gets figures of its own if it has shapes or params to show."""
     if len(experiment.kinds) == 1:
         yield from ((experiment, chart) for chart in _of_one_kind(experiment))
     elif not experiment.ok.empty:
-        yield experiment, lines.over_kinds
+        yield experiment, rates.over_kinds
         if len(experiment.shapes) > 1 or experiment.swept or experiment.info.search:
             yield from (each for part in experiment.parts for each in charts(part))
 
 
-def _of_one_kind(experiment: Experiment) -> Iterator[Chart]:
+def _of_one_kind(experiment: Experiment) -> Iterator[Designer]:
     if experiment.ok.empty:
         return
     several_shapes, several_kernels = (
@@ -30,30 +30,30 @@ def _of_one_kind(experiment: Experiment) -> Iterator[Chart]:
     )
     sweeps = [] if experiment.info.search else list(_sweeps(experiment))
     if experiment.swept_rows.dropna(subset="rate")["is_winner"].any():
-        yield search.best_so_far
-    if not lines.over_threads(experiment).empty:
-        yield lines.scaling
+        yield tuning.best_so_far
+    if not rates.over_threads(experiment).empty:
+        yield rates.scaling
     yield from sweeps
-    if models.is_a_grid(experiment):
-        yield models.by_algorithm
+    if ladders.is_a_grid(experiment):
+        yield ladders.by_algorithm
     if several_shapes:
-        yield lines.throughput
+        yield rates.throughput
     if sum(not is_square(shape) for shape in set(experiment.compared["shape"])) > 1:
-        yield lines.speedup
+        yield rates.speedup
     if sweeps:
         # Kernels with different params are hard to compare in a figure of the sweep.
         if len({frozenset(point.keys() & experiment.swept) for point in experiment.ok["point"]}) > 1:
-            yield bars.ladder
+            yield ladders.ladder
         return
     if several_kernels or not several_shapes:
-        yield bars.ladder
+        yield ladders.ladder
     if not scatter.under_roofs(experiment).empty:
         yield scatter.roofline
     if several_kernels and not experiment.headline.dropna(subset=["rate", "error"]).empty:
         yield scatter.error
 
 
-def _sweeps(experiment: Experiment) -> Iterator[Chart]:
+def _sweeps(experiment: Experiment) -> Iterator[Designer]:
     """Lines for one param and a heat map for more. Two get both if the second's values are names."""
 
     def is_named(param: str) -> bool:
@@ -64,6 +64,6 @@ def _sweeps(experiment: Experiment) -> Iterator[Chart]:
     points = experiment.swept_rows.dropna(subset="rate")["point"]
     most = max(([param for param in params if param in point] for point in points), key=len)
     if len(most) == 1 or (len(most) == 2 and is_named(most[1])):
-        yield partial(lines.sweep, param=most[0])
+        yield partial(rates.sweep, param=most[0])
     if len(most) > 1:
-        yield partial(heat.heatmap, across=most[0], down=most[1])
+        yield partial(tuning.heatmap, across=most[0], down=most[1])

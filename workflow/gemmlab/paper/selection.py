@@ -1,0 +1,114 @@
+"""Pick the rows that a plot, a table or a number is of, and tell them apart."""
+
+import functools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+import pandas as pd
+
+from gemmlab.catalog import expressions
+from gemmlab.errors import UserError, suggest, under
+from gemmlab.model.paper import Selection
+from gemmlab.paper.runs import MEASURED, OUTCOMES, column_of, is_param, names_in
+from gemmlab.report.wording import listing
+
+# What tells one row from another, besides its params.
+_IDENTITY = ("machine", "experiment", "kernel", "dtype", "transpose", "values", "shape", "threads")
+_MOST_LISTED = 6
+
+
+def select(table: pd.DataFrame, selection: Selection, named: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    """`named` has the columns that its other keys name. There may be no rows, if `where` asks for an outcome.
+
+    A row `is_open` if it is only planned, and the measurement will decide whether or where it is shown.
+    """
+    experiments = set(table["experiment"])
+    for name in selection.experiment:
+        if name not in experiments:
+            raise UserError(f"unknown experiment '{name}'. {suggest(name, experiments)}", ("experiment",))
+    rows = table[table["experiment"].isin(selection.experiment or experiments)]
+    with under("where"):
+        clauses = [clause for each in selection.where for clause in expressions.clauses(each)]
+    asked = [name for clause in clauses for name in expressions.variables(clause)]
+    known, every = names_in(rows), [*asked, *(name for names in named.values() for name in names)]
+    for key, names in {**named, "where": asked}.items():
+        for name in set(names) - set(known):
+            is_text = key == "where" and any(
+                name in set(table[column_of(each)]) for each in asked if each in known
+            )
+            hint = f'Put text in quotes: "{name}".' if is_text else suggest(name, known)
+            raise UserError(f"unknown column or param '{name}'. {hint}", (key,))
+    if "trial" not in every:  # the best trial's time is a lucky one
+        rows = rows[rows["trial"].isna()]
+    rows = rows.assign(is_open=_unforeseen(rows, every))
+    with under("where"):
+        for clause in clauses:
+            _check_constants(clause, table)
+            rows = _meeting(clause, rows, may_be_none=bool({*OUTCOMES, "status"} & set(asked)))
+    return rows
+
+
+def _unforeseen(rows: pd.DataFrame, names: Iterable[str]) -> pd.Series:
+    columns = set(map(column_of, names))
+    is_searched = rows["is_winner"] | rows["trial"].notna()
+    names_a_point = bool(columns & {"params", "threads", "trial"}) or any(map(is_param, columns))
+    lacks_threads = (rows["threads"] == 0).fillna(False) & ("threads" in columns)
+    return rows["is_planned"] & (
+        bool(columns & set(OUTCOMES)) | (is_searched & names_a_point) | lacks_threads
+    )
+
+
+def _check_constants(clause: str, table: pd.DataFrame) -> None:
+    """A misspelt kernel would otherwise go unnoticed, in a list or after !=."""
+    for name, constant in expressions.comparisons(clause):
+        if name in _IDENTITY and name != "threads" and constant not in (valid := set(table[column_of(name)])):
+            hint = (
+                f'Put it in quotes: "{constant}".'
+                if str(constant) in valid
+                else suggest(str(constant), valid)
+            )
+            raise UserError(f"unknown {name} '{constant}'. {hint}")
+
+
+def _meeting(clause: str, rows: pd.DataFrame, may_be_none: bool) -> pd.DataFrame:
+    """A row that lacks a figure cannot be judged by it, and stays: a failure must not drop out unseen."""
+    names = expressions.variables(clause)
+    if not names:
+        raise UserError(f"'{clause}' names no column or param. Write it like kernel == \"ours\".")
+    values = [_comparable(rows[column_of(name)]) for name in names]
+    holds = functools.cache(lambda *own: expressions.holds(clause, dict(zip(names, own, strict=True))))
+    is_unjudged = rows[[name for name in names if name in MEASURED]].isna().any(axis=1) | _unforeseen(
+        rows, names
+    )
+    kept = rows[is_unjudged | pd.Series(map(holds, *values), rows.index, dtype=bool)]
+    if kept.empty and not may_be_none:
+        found = (f"{name} is {_some(rows[column_of(name)], 'or')}" for name in names)
+        raise UserError(f"no row meets {clause}, as {listing(found)} in the rows that are left.")
+    return kept
+
+
+def _comparable(column: pd.Series) -> list[object]:
+    """A param that a row lacks equals nothing, and is neither more nor less than any number."""
+    lacking = "" if is_text(column) else math.nan
+    return [lacking if pd.isna(each) else each for each in column.astype(object)]
+
+
+def is_text(column: pd.Series) -> bool:
+    return any(isinstance(each, str) for each in column)
+
+
+def plain(value: object) -> str:
+    """As a config would have it."""
+    return "" if pd.isna(value) else f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def differences(rows: pd.DataFrame) -> str:
+    """What tells the rows apart, with its values."""
+    params = [name for name in names_in(rows) if is_param(column_of(name)) and name != "param_threads"]
+    names = [name for name in (*_IDENTITY, *params) if rows[column_of(name)].nunique() > 1]
+    return listing(f"{name} ({_some(rows[column_of(name)], 'and')})" for name in names or ["run"])
+
+
+def _some(column: pd.Series, last: str) -> str:
+    values = list(dict.fromkeys(plain(each) or "none" for each in column))
+    return listing(values if len(values) <= _MOST_LISTED else [*values[: _MOST_LISTED - 1], "others"], last)

@@ -1,0 +1,122 @@
+"""A table's cells as booktabs LaTeX and as Markdown."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from gemmlab.report.wording import CAVEAT, DOUBT, SLOW
+
+_CHARACTERS_PER_INCH = 15  # of 9 pt type
+_GAP = 2  # characters between columns
+
+# None of these needs the text companion fonts, which a plain TeX installation has only as Type 3.
+_LATEX = str.maketrans(
+    {char: rf"\{char}" for char in "#%&_{}"}
+    | {char: f"{{{char}}}" for char in "[]*"}  # or the line break before them would take them as its options
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "-": "-{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\`{}"}
+    | {"$": r"{\char36}", '"': r"\texttt{\char34}", "×": r"$\times$", "–": "--", DOUBT: r"$^\dagger$"}
+    | {SLOW: r"$^\ddagger$", CAVEAT: r"$^{\mathsection}$", "µ": r"$\mu$"}
+)
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#@]|:(?=\S)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])")
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    labels: int  # how many of the columns name the row
+    header: list[str]
+    rows: list[list[str]]
+    notes: str
+    summary: list[list[str]] = field(default_factory=list)  # rows that stay last
+    spans: list[list[str]] = field(default_factory=list)  # headings above the header; equal neighbours merge
+
+
+def markdown(table: Table) -> str:
+    def escape(text: str) -> str:
+        return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", text)
+
+    rule = [":--"] * table.labels + ["--:"] * (len(table.header) - table.labels)
+    headings = [", ".join(filter(None, column)) for column in zip(*table.spans, table.header, strict=True)]
+    header, *rows = ([escape(cell) for cell in row] for row in (headings, *table.rows, *table.summary))
+    lines = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+    return "\n\n".join(filter(None, [escape(table.caption), lines, escape(table.notes)])) + "\n"
+
+
+def as_files(table: Table, inches: float) -> dict[str, bytes]:
+    """By their suffixes."""
+    return {"tex": latex(table, inches).encode(), "md": markdown(table).encode()}
+
+
+def latex(table: Table, inches: float) -> str:
+    """A `tabular*` as wide as the line. Columns that would not fit in `inches` continue in a block below."""
+    room, labels = inches * _CHARACTERS_PER_INCH, table.labels
+    widths = [
+        max(map(len, column)) + _GAP for column in zip(table.header, *table.rows, *table.summary, strict=True)
+    ]
+    for level in range(1, len(table.spans) + 1):  # a heading may be wider than the columns under it
+        for text, places in _runs(table.spans[:level], range(labels, len(widths))):
+            for place in places:
+                widths[place] = max(widths[place], math.ceil((len(text) + _GAP) / len(places)))
+    share = 1 if sum(widths) <= room else 0.5 / labels  # of the line, beyond which a column of labels wraps
+    wraps = [width > share * room for width in widths[:labels]]
+    across = _columns_per_block(
+        widths[labels:], room - sum(min(each, share * room) for each in widths[:labels])
+    )
+    columns = (
+        "".join(rf"p{{{0.9 * share:.2f}\linewidth}}" if wrapped else "l" for wrapped in wraps) + "r" * across
+    )
+
+    def lines(rows: list[list[str]], first: int) -> Iterator[str]:
+        for row in rows:
+            cells = [
+                cell.translate(_LATEX)
+                for cell in row[:labels] + (row + [""] * across)[first : first + across]
+            ]
+            for place in itertools.compress(range(labels), wraps):
+                cells[place] = r"\raggedright " + cells[place].replace(r"\_", r"\_\penalty100{}")
+            yield " & ".join(cells) + r" \\"
+
+    def block(first: int) -> str:
+        own = range(first, min(first + across, len(widths)))
+        above = [line for level in range(len(table.spans)) for line in _spanned(table, level, own)]
+        parts = [*above, *lines([table.header], first)], lines(table.rows, first), lines(table.summary, first)
+        return "\n\\midrule\n".join(filter(None, map("\n".join, parts)))
+
+    notes = r"\parbox[t]{\linewidth}{\footnotesize\raggedright " + table.notes.translate(_LATEX) + "}"
+    return "\n".join(
+        [
+            f"% {table.caption}".strip(),
+            r"{\setlength{\tabcolsep}{3pt}%",
+            r"\begin{tabular*}{\linewidth}{@{\extracolsep{\fill}}" + columns + "@{}}",
+            r"\toprule",
+            "\n\\midrule\n".join(map(block, range(labels, len(widths), across))),
+            r"\bottomrule\addlinespace",
+            r"\multicolumn{1}{@{}l}{\rlap{" + notes + "}}",  # of no width, so that it stretches no column
+            r"\end{tabular*}}",
+            "",
+        ]
+    )
+
+
+def _runs(spans: list[list[str]], columns: range) -> Iterator[tuple[str, list[int]]]:
+    """The headings in the last of the `spans`, each with the columns under it."""
+    for texts, places in itertools.groupby(columns, lambda place: [span[place] for span in spans]):
+        yield texts[-1], list(places)
+
+
+def _spanned(table: Table, level: int, columns: range) -> Iterator[str]:
+    runs, shift = list(_runs(table.spans[: level + 1], columns)), table.labels + 1 - columns[0]
+    cells = (rf"\multicolumn{{{len(places)}}}{{c}}{{{text.translate(_LATEX)}}}" for text, places in runs)
+    yield " & ".join([*[""] * table.labels, *cells]) + r" \\"
+    yield "".join(rf"\cmidrule(l){{{places[0] + shift}-{places[-1] + shift}}}" for _, places in runs)
+
+
+def _columns_per_block(widths: list[int], room: float) -> int:
+    """For as few blocks as fit, evenly filled. Blocks share their columns, each as wide as its widest cell."""
+    counts = (math.ceil(len(widths) / blocks) for blocks in range(1, len(widths) + 1))
+    return next(
+        (count for count in counts if sum(max(widths[place::count]) for place in range(count)) <= room), 1
+    )
