@@ -9,14 +9,10 @@ from gemmlab.measure.dependencies import Present
 from gemmlab.measure.job import run_jobs
 from gemmlab.model.style import Style
 from gemmlab.records.table import results_table
-from gemmlab.report.experiment import collect
-from gemmlab.report.figures import lines
-from gemmlab.report.figures.canvas import Canvas
-from gemmlab.report.figures.looks import assign_looks
 from gemmlab.report.figures.theme import themed
 from gemmlab.report.terminal import print_rows
 from report import synthetic
-from report.test_figures import layout_faults
+from report.test_figures import drawings, layout_faults
 from suite.harness import plan
 
 # It ends its worker at once, and its last words say how it was built and started.
@@ -99,11 +95,12 @@ def test_a_ratio_is_at_equal_threads_or_else_to_the_most(scaling_run, capsys):
 
 
 def test_the_scaling_figure(scaling_run):
-    (experiment,) = collect({"box": scaling_run}, Style())
     with themed(None):
-        drawing = lines.scaling(Canvas(experiment, assign_looks([["omp_root", "omp_all"]]), 3.3))
+        (drawing,) = (
+            each for each in drawings([scaling_run], Style(width=3.3)).values() if each.kind == "scaling"
+        )
         assert not list(layout_faults(drawing.figure))
     assert list(drawing.data.scaling) == pytest.approx([1, 2, 4, 1, 4, 16])
     assert list(drawing.data.efficiency) == pytest.approx([1, 1 / 2, 1 / 4, 1, 1, 1])
-    speedup, efficiency = (ax.lines[0].get_xydata().tolist() for ax in drawing.figure.axes)
+    speedup, efficiency = (ax.lines[-1].get_xydata().tolist() for ax in drawing.figure.axes)
     assert (speedup, efficiency) == ([[1, 1], [4, 4], [16, 16]], [[1, 100], [4, 100], [16, 100]])

@@ -1,5 +1,5 @@
 """The plots, tables and numbers of the config's `paper` section, made from records alone.
 
-`runs` gathers the rows, `selection` picks some, and `values` reduces them.
+`rows` gathers those of all `runs`, `selection` picks some, and `values` reduces them.
 `plots`, `tables` and `numbers` show those, and `build` writes the files.
 """

@@ -10,7 +10,7 @@ from gemmlab.model.paper import Paper
 from gemmlab.model.style import Style, inches
 from gemmlab.paper import numbers
 from gemmlab.paper.numbers import Result
-from gemmlab.paper.runs import gather
+from gemmlab.paper.rows import gather
 from gemmlab.paper.tables import tabulate
 from gemmlab.records.store import Run
 from gemmlab.report.markup import as_files

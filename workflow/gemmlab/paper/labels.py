@@ -6,7 +6,7 @@ import pandas as pd
 
 from gemmlab.errors import UserError, suggest
 from gemmlab.model.style import Style
-from gemmlab.paper.runs import column_of, is_param
+from gemmlab.paper.rows import column_of, is_param
 from gemmlab.paper.selection import is_text, plain
 from gemmlab.report.experiment import with_labels
 from gemmlab.report.wording import labelled, listing, one_line

@@ -14,7 +14,7 @@ from gemmlab.errors import UserError, under
 from gemmlab.model.paper import Number, Paper
 from gemmlab.model.style import Style
 from gemmlab.paper.labels import named
-from gemmlab.paper.runs import gather
+from gemmlab.paper.rows import gather
 from gemmlab.paper.selection import select
 from gemmlab.paper.values import cells_of, valued
 from gemmlab.records.store import Run

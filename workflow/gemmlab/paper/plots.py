@@ -12,7 +12,7 @@ from gemmlab.errors import UserError, under
 from gemmlab.model.paper import Plot
 from gemmlab.model.style import Style, inches
 from gemmlab.paper import labels, palettes
-from gemmlab.paper.runs import MEASURED, TIMES, column_of
+from gemmlab.paper.rows import MEASURED, TIMES, column_of
 from gemmlab.paper.selection import is_text, plain, select
 from gemmlab.paper.values import REDUCTIONS, cells_of, valued
 from gemmlab.records.table import as_csv

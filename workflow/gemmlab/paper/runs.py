@@ -1,30 +1,12 @@
-"""The rows of all the runs, with the columns that a paper can name."""
+"""The stored runs that a paper draws on."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-
-import pandas as pd
 
 from gemmlab.errors import UserError
 from gemmlab.model.paper import Paper
-from gemmlab.records import observed
 from gemmlab.records.store import Run, load_run
-from gemmlab.records.table import COLUMNS, FAILED, results_table
-
-# The columns that have an interval, and those of its ends.
-TIMES = ("seconds", "milliseconds", "microseconds", "gflops", "tflops", "gbytes_per_s", "speedup")
-ENDS = tuple(f"{name}_{end}" for name in TIMES for end in ("low", "high"))
-MEASURED = (*TIMES, *ENDS, *observed.FIGURES, "error", "error_limit")
-# What no plan can foresee.
-OUTCOMES = (
-    *MEASURED,
-    *("detail", "checksum", "input_checksum", "rounds", "samples", "interval", "warning", "caveats"),
-    *("clock", "unprobed", "profile", "unobserved", "slow_on"),
-)
-_PARAM = "param_"
-_OWN = (*COLUMNS, *MEASURED, "run", "shape", "flops", "bytes")
 
 
 def stored_runs(paper: Paper, beside: Iterable[Path]) -> list[Run]:
@@ -44,62 +26,3 @@ def stored_runs(paper: Paper, beside: Iterable[Path]) -> list[Run]:
             advice = "List a folder such as results/<machine>, once that run has ended."
             raise UserError(f"{error} {advice}", ("paper", "runs")) from None
     return runs
-
-
-def gather(runs: Sequence[Run], planned: Run | None = None) -> pd.DataFrame:
-    """`planned` is the one among the runs that is yet to be measured."""
-    counts = Counter(run.manifest.machine for run in runs)
-    rows = pd.concat(
-        [
-            _of_run(run).assign(
-                run=place, is_planned=run is planned, shares_machine=counts[run.manifest.machine] > 1
-            )
-            for place, run in enumerate(runs, start=1)
-        ],
-        ignore_index=True,
-    )
-    added = {
-        "shape_name": [
-            str(each[0]) if len(set(each)) == 1 else "x".join(map(str, each)) for each in rows["shape"]
-        ]
-    }
-    for end, other_end in (("", ""), ("_low", "_high"), ("_high", "_low")):
-        seconds, opposite = rows[f"seconds{end}"], rows[f"seconds{other_end}"]
-        added[f"milliseconds{end}"], added[f"microseconds{end}"] = seconds * 1e3, seconds * 1e6
-        added[f"gflops{end}"], added[f"tflops{end}"] = (
-            rows["flops"] / opposite / each for each in (1e9, 1e12)
-        )
-        added[f"gbytes_per_s{end}"] = rows["bytes"] / opposite / 1e9
-    params = pd.DataFrame([variant.params for variant in rows["variant"]], dtype=object)
-    return rows.assign(**added).join(params.add_prefix(_PARAM))
-
-
-def _of_run(run: Run) -> pd.DataFrame:
-    rows = results_table(run)
-    baseline = rows["experiment"].map({each.name: each.baseline or "" for each in run.manifest.experiments})
-    problems = [rows["experiment"], rows["problem"].map(lambda problem: problem.key())]
-    of_baseline = rows[(rows["kernel"] == baseline) & rows["trial"].isna()].reindex(rows.index)
-    return rows.assign(
-        baseline=baseline,
-        baseline_precision=of_baseline["precision"].groupby(problems).transform("first").fillna(""),
-        baseline_failed=of_baseline["status"].isin(FAILED).groupby(problems).transform("any"),
-    )
-
-
-def column_of(name: str) -> str:
-    """A param that has the name of a column is `param_NAME`, as in `gemmlab.load`."""
-    if name == "shape":
-        return "shape_name"
-    return name if name in _OWN or is_param(name) else _PARAM + name
-
-
-def is_param(column: str) -> bool:
-    return column.startswith(_PARAM)
-
-
-def names_in(rows: pd.DataFrame) -> list[str]:
-    """The columns, and the params that any of the rows has."""
-    params = [
-        column.removeprefix(_PARAM) for column in rows if is_param(column) and rows[column].notna().any()
-    ]
-    return list(dict.fromkeys([*_OWN, *(_PARAM + name if name in _OWN else name for name in params)]))

@@ -9,7 +9,7 @@ import pandas as pd
 from gemmlab.catalog import expressions
 from gemmlab.errors import UserError, suggest, under
 from gemmlab.model.paper import Selection
-from gemmlab.paper.runs import MEASURED, OUTCOMES, column_of, is_param, names_in
+from gemmlab.paper.rows import MEASURED, OUTCOMES, column_of, is_param, names_in
 from gemmlab.report.wording import listing
 
 # What tells one row from another, besides its params.

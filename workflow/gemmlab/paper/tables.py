@@ -12,7 +12,7 @@ from gemmlab.model import paper
 from gemmlab.model.paper import Quantity, Reduction
 from gemmlab.model.style import Style
 from gemmlab.paper import labels
-from gemmlab.paper.runs import column_of
+from gemmlab.paper.rows import column_of
 from gemmlab.paper.selection import is_text, plain, select
 from gemmlab.paper.values import REDUCTIONS, Place, Value, cells_of, reduced, valued
 from gemmlab.report.marks import mark_notes, precision_note

@@ -10,7 +10,7 @@ import pandas as pd
 
 from gemmlab.errors import UserError
 from gemmlab.model.paper import Reduction
-from gemmlab.paper.runs import ENDS, MEASURED, TIMES, column_of
+from gemmlab.paper.rows import ENDS, MEASURED, TIMES, column_of
 from gemmlab.paper.selection import differences, is_text
 from gemmlab.records import observed
 from gemmlab.records.table import FAILED

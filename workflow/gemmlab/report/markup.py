@@ -34,15 +34,16 @@ class Table:
     spans: list[list[str]] = field(default_factory=list)  # headings above the header; equal neighbours merge
 
 
-def markdown(table: Table) -> str:
-    def escape(text: str) -> str:
-        return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", text)
+def as_markdown(text: str) -> str:
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", text)
 
+
+def markdown(table: Table) -> str:
     rule = [":--"] * table.labels + ["--:"] * (len(table.header) - table.labels)
     headings = [", ".join(filter(None, column)) for column in zip(*table.spans, table.header, strict=True)]
-    header, *rows = ([escape(cell) for cell in row] for row in (headings, *table.rows, *table.summary))
+    header, *rows = ([as_markdown(cell) for cell in row] for row in (headings, *table.rows, *table.summary))
     lines = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
-    return "\n\n".join(filter(None, [escape(table.caption), lines, escape(table.notes)])) + "\n"
+    return "\n\n".join(filter(None, [as_markdown(table.caption), lines, as_markdown(table.notes)])) + "\n"
 
 
 def as_files(table: Table, inches: float) -> dict[str, bytes]:

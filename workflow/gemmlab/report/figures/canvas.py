@@ -155,10 +155,8 @@ class Canvas:
             wrapped_for, height = height, (total - around) / rows
             if height < self.least_panel_height - 0.01:
                 raise NoRoom(around + rows * self.least_panel_height)
-            if (
-                height > wrapped_for - 0.01
-                or (not any(ax.get_ylabel() for ax in self.figure.axes)
-                and self.height)
+            if height > wrapped_for - 0.01 or (
+                not any(ax.get_ylabel() for ax in self.figure.axes) and self.height
             ):
                 break
         lay_out(total)
