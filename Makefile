@@ -60,13 +60,17 @@ $(DPCPP)/bin/icpx:
 	@test -n '$(CONDA)' || { echo "Installing DPC++ needs micromamba, mamba or conda on the PATH." >&2; exit 1; }
 	$(CONDA) create --yes --prefix '$(DPCPP)' --override-channels --channel conda-forge dpcpp_linux-64 intel-opencl-rt
 
-# The oldest and the newest Snakemake that pyproject.toml allows. Each is put in a folder of its own, before .venv's.
+# The oldest and the newest Snakemake that pyproject.toml allows, each in an environment that borrows the rest from ours.
 SNAKEMAKES := $(shell sed -nE 's/ *"snakemake\[reports\]>=([0-9.]+),(<[0-9.]+)",/==\1 \2/p' pyproject.toml)
+OTHER := $(VENV)/snakemake
 test-snakemake: compiler $(VENV)/.test-$(VARIANT)
-	for version in $(SNAKEMAKES:%='%'); do \
-	    rm -rf $(VENV)/snakemake && $(BIN)/pip install --quiet --no-deps --target $(VENV)/snakemake "snakemake$$version" && \
-	    export PYTHONPATH='$(abspath $(VENV))/snakemake' && $(BIN)/python -m snakemake --version && \
-	    $(BIN)/python -m pytest --numprocesses $(WORKERS) --thorough tests/pipeline/test_composition.py $(ARGS) || exit; \
+	set -e; for version in $(SNAKEMAKES:%='%'); do \
+	    $(BIN)/python -m venv --clear --without-pip $(OTHER); \
+	    $(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
+	        > "$$(echo $(OTHER)/lib/*/site-packages)/borrowed.pth"; \
+	    $(OTHER)/bin/python -m pip install --quiet --upgrade "snakemake$$version"; \
+	    $(OTHER)/bin/python -m snakemake --version; \
+	    $(OTHER)/bin/python -m pytest --numprocesses $(WORKERS) --thorough tests/pipeline/test_composition.py $(ARGS); \
 	done
 
 # Needs root, and Debian's slurmctld, slurmd, slurm-client, munge and iproute2.
