@@ -128,6 +128,22 @@ rule report:
         "workflow/scripts/report.py"
 
 
+rule paper_files:
+    """Write the plots, tables and numbers of the config's `paper`, and judge its claims."""
+    input:
+        _plan.table_stamp,
+    output:
+        stamp=_plan.paper_stamp,
+    params:
+        folder=RUN,
+        paper=_plan.config.paper,
+        style=_plan.config.figures,
+    localrule: True
+    retries: 0
+    script:
+        "workflow/scripts/paper.py"
+
+
 rule verdict:
     """Fail unless the rows passed and the claims hold. It comes last, so that all is written either way."""
     input:

@@ -1,7 +1,9 @@
 """Plain Snakemake, with gemmlab's rules in a Snakefile of the user's. `make test-snakemake` tries other versions."""
 
+import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -214,6 +216,43 @@ def test_a_module_holds_the_lock_and_no_trigger_replaces_a_record(lab):
     assert planned(lab.snakemake("-n")) == []
     assert lab.snakemake("gemmlab_table", "--forcerun", "gemmlab_measure").returncode == 0
     assert len(lab.records()) == 2 and record.stat().st_mtime == 1000
+
+
+@pytest.mark.thorough
+def test_the_users_rules_follow_the_data_and_stop_at_a_failure(lab):
+    def study(at_least):
+        claim = {"experiment": "one", "value": "gflops", "at_least": at_least}
+        configure(lab, {"title": "Mine"}, paper={"numbers": {"Rate": claim}})
+
+    def outputs():
+        return times(lab, "rows.txt", "figure.txt")
+
+    study(1e-9)
+    lab.write("Snakefile", INCLUDE.format(READ) + DOWNSTREAM)
+    assert lab.snakemake().returncode == 0
+    assert (lab.folder / "rows.txt").read_text() == "Mine" + (lab.results / "results.csv").read_text()
+    assert r"\Rate" in (lab.folder / "figure.txt").read_text()
+    good = outputs()
+    assert "Nothing to be done" in lab.run().stdout and outputs() == good
+
+    study(1e9)
+    for run in (lab.snakemake(), lab.snakemake("figure.txt", "--rerun-triggers", "mtime")):
+        assert run.returncode == 1 and "claims that hold: 0 of 1" in run.stdout and outputs() == good
+    assert lab.loaded() == ["mine"]
+
+    study(1e-9)
+    lab.add_kernel("mine", factors="a, -b")
+    shutil.rmtree(lab.folder / ".snakemake")
+    for run in (lab.snakemake(), lab.snakemake("results/here/results.csv")):
+        assert run.returncode == 1 and "Failed: 1 wrong" in run.stdout and outputs() == good
+    assert "wrong" in (lab.results / "report.html").read_text() and lab.rows()[0]["status"] == "wrong"
+
+    lab.add_kernel("mine", on_load="# mended")
+    assert lab.snakemake().returncode == 0
+    assert (lab.folder / "rows.txt").read_text() == "Mine" + (lab.results / "results.csv").read_text()
+    assert (
+        json.loads((lab.results / "run.json").read_text())["command"] == "gemmlab run --configfile study.yaml"
+    )
 
 
 @pytest.mark.thorough

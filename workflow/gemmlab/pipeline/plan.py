@@ -16,12 +16,13 @@ from gemmlab.measure.host import Host
 from gemmlab.measure.inputs import Inputs
 from gemmlab.measure.job import Job
 from gemmlab.measure.roofs import roofs_fingerprint
+from gemmlab.paper.runs import stored_runs
 from gemmlab.paths import code_hash
 from gemmlab.pipeline.installation import installation_hash
 from gemmlab.pipeline.published import published
 from gemmlab.records import store
 from gemmlab.records.format import Manifest, Record, Roofs
-from gemmlab.storage import digest, file_stem
+from gemmlab.storage import digest, file_stem, ledger
 from gemmlab.storage.seal import discard, discard_if_broken
 from gemmlab.study.commit import current_commit
 from gemmlab.study.config.model import Config
@@ -96,18 +97,26 @@ class Plan:
         self.fingerprint = digest(self.manifest, code_hash("records"))
         style = Path(config.figures.style).read_bytes() if config.figures.style else None
         report = digest(self.fingerprint, config.figures, style, code_hash("report", "model/style.py"))
+        stored = [run.manifest for run in self.stored_runs()]
+        paper = digest(report, config.paper, stored, code_hash("paper", "model/paper.py"))
         self.table_stamp = self.folder / ".stamps" / f"table.{self.fingerprint}"
         self.report_stamp = self.table_stamp.with_name(f"report.{report}")
-        self.paper_stamp = self.table_stamp.with_name(f"paper.{report}")
-        self.verdict_stamp = self.table_stamp.with_name(f"verdict.{report}")
+        self.paper_stamp = self.table_stamp.with_name(f"paper.{paper}")
+        self.verdict_stamp = self.table_stamp.with_name(f"verdict.{paper}")
         self.paper_files = [self.folder / "paper" / name for name in config.paper.files(config.figures)]
         self.stamps = [self.table_stamp, self.report_stamp]
         self.passes = [passed(self.table_stamp)]
+        if self.paper_files or ledger.written(self.folder / "paper"):  # an earlier paper's files must go
+            self.stamps.append(self.paper_stamp)
+            self.passes.append(passed(self.paper_stamp))
 
         needed = {path for key in runnable for path in self._input_seals(key)}
         for path in (*needed, *self.stamps):
             discard_if_broken(path)
         self._discard_outdated()
+
+    def stored_runs(self) -> list[store.Run]:
+        return stored_runs(self.config.paper, [self.folder])
 
     def unless_unmade(self, name: str) -> list[str]:
         """An input that cannot be had, for any record but those to be made. No trigger or option then replaces it."""

@@ -29,6 +29,7 @@ from gemmlab.pipeline.plan import Plan
 from gemmlab.pipeline.progress import Progress
 from gemmlab.pipeline.published import published
 from gemmlab.pipeline.steps import MAIN_PROCESS
+from gemmlab.startup import import_seaborn_without_scipy
 from gemmlab.storage import atomic, digest, ledger, write_bytes
 from gemmlab.study.config.files import layered
 from gemmlab.study.config.model import resolve
@@ -100,6 +101,8 @@ def _start(workflow: Any, study: Given, options: Namespace) -> Plan:
             plan.inputs = {name: inputs for name, inputs in plan.inputs.items() if name not in other.inputs}
     if only_reports:
         plan.unmade |= plan.standing  # so that it shows their jobs
+    if plan.paper_files and not plan.paper_stamp.exists():
+        _check_paper(plan)
     for damage in dict.fromkeys(plan.damaged):
         print(damage, "It is measured again.", file=sys.stderr)
 
@@ -135,6 +138,15 @@ def _make_plan(study: Given, on_cluster: bool, forced: set[str], claim: Callable
     if overrides:
         words += ["--config", *(f"{key}={value}" for key, value in overrides.items())]
     return Plan(config, None if on_cluster else survey_for(config), shlex.join(words), forced, claim)
+
+
+def _check_paper(plan: Plan) -> None:
+    import_seaborn_without_scipy()
+    from gemmlab.paper.build import check_paper
+    from gemmlab.study.planned import planned_run
+
+    planned = planned_run(plan.manifest, plan.jobs.values(), plan.host)
+    check_paper(plan.config.paper, plan.config.figures, planned, plan.stored_runs())
 
 
 def _pickle_of(plan: Plan) -> Path:

@@ -16,6 +16,7 @@ from gemmlab.measure.inputs import Inputs
 from gemmlab.measure.job import Job, run_jobs
 from gemmlab.measure.notes import UNSEEN
 from gemmlab.measure.places import without_paths
+from gemmlab.model.paper import Paper
 from gemmlab.model.style import Style
 from gemmlab.records import store
 from gemmlab.records.format import Manifest, Record
@@ -142,6 +143,18 @@ def make_report(folder: Path, style: Style, copies: Path, stamp: Path) -> None:
         if file.suffix in (".html", f".{style.formats[-1]}"):
             shutil.copyfile(file, copies / file.relative_to(folder))
     seal(stamp, files)
+
+
+@_step()
+def make_paper(folder: Path, paper: Paper, style: Style, stamp: Path) -> None:
+    import_seaborn_without_scipy()
+    from gemmlab.paper.build import write_paper
+    from gemmlab.paper.runs import stored_runs
+
+    _unstamp(stamp.parent, "paper.*")
+    _unstamp(stamp.parent, "verdict.*")
+    failed = write_paper(paper, style, [store.load_run(folder), *stored_runs(paper, [folder])], folder)
+    _conclude(stamp, [folder / "paper" / name for name in paper.files(style)], not failed)
 
 
 def _conclude(stamp: Path, files: list[Path], has_passed: bool) -> None:

@@ -11,12 +11,15 @@ def sum_up(plan: Plan) -> None:
     """It prints nothing unless all of the run's files are there."""
     if not all(stamp.exists() for stamp in plan.stamps):
         return
+    from gemmlab.paper.numbers import evaluate
     from gemmlab.records.table import results_table
     from gemmlab.report.terminal import print_summary
 
     run = store.load_run(plan.folder)
+    numbers = evaluate(plan.config.paper, [run, *plan.stored_runs()])
+    claims = {str(each): each.verdict == "holds" for each in numbers if each.number.is_claim}
     with suppress(SystemExit):  # what a closed pipe becomes, as after `| head`
-        print_summary(results_table(run), plan.folder, freshness(plan, run))
+        print_summary(results_table(run), plan.folder, freshness(plan, run), claims)
 
 
 def freshness(plan: Plan, run: store.Run) -> str:
