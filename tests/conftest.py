@@ -69,7 +69,7 @@ def multiply(builder):
             cupy.empty((len(a), b.shape[1]), a.dtype),
         ]
         try:
-            call = builder("matmul", name, a.dtype.name).prepare(*on_device, params, transpose)
+            call = builder("matmul", name, a.dtype.name).prepare(on_device, params, transpose)
         except Skip as reason:
             pytest.skip(str(reason))
         on_device[0].set(a)

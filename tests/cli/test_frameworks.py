@@ -58,4 +58,4 @@ def test_an_example_is_skipped_without_its_library(name, tmp_path, monkeypatch):
     monkeypatch.setattr(Builder, "_check", lambda *arguments: None)  # it asks for arrays on a GPU
     builder = Builder(EXAMPLES[name], {}, Precision.parse("float32"), tmp_path)
     with pytest.raises(Skip, match="torch is not installed"):
-        builder.prepare(*np.ones((3, 2, 2), np.float32), {})
+        builder.prepare(np.ones((3, 2, 2), np.float32), {})

@@ -63,7 +63,7 @@ def nvbench_seconds(cases, scratch):
         builder = Builder(
             kernels[name], kernels, Precision.parse("float32"), Path(tempfile.mkdtemp(dir=scratch))
         )
-        call = builder.prepare(*arrays, {})
+        call = builder.prepare(arrays, {})
         device = RUNTIMES["cuda"].open(False, lambda path, precision: builder.helper(path, {}, precision))
         (observer,) = device.observers()
         with cupy.cuda.Stream.from_external(state.get_stream()):

@@ -51,7 +51,7 @@ def fault_of(builder, shape, transpose):
     problem = Problem(kernel.operation, builder.precision, shape, transpose)
     operands = problem.operands({"align": ALIGN})
     flats = [allocate(operand, on_host) for operand in operands]
-    call = builder.prepare(*map(view, flats, operands), {}, transpose)
+    call = builder.prepare(list(map(view, flats, operands)), {}, transpose)
     pair = inputs.in_memory(problem, seed=0, declared=kernel.declared(builder.precision))[0]
     for name, operand, flat in zip("abc", operands, flats, strict=True):
         values = np.zeros(flat.size, flat.dtype)

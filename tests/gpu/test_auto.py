@@ -83,7 +83,7 @@ def test_fused_skips_a_plan_that_it_cannot_follow(builder, params):
     import cupy
 
     with pytest.raises(Skip):
-        builder("matmul", "gpu_fused", "float32").prepare(*cupy.empty((3, 256, 256), "float32"), params)
+        builder("matmul", "gpu_fused", "float32").prepare(list(cupy.empty((3, 256, 256), "float32")), params)
 
 
 @pytest.mark.parametrize("harden", HARD_INPUTS)
@@ -133,7 +133,7 @@ def test_fused_refills_no_slab_that_is_still_being_read(builder, width, parts):
     a, b = (rng.integers(-9, 10, size).astype(np.float32) for size in [(640, 2048), (2048, 896)])
     c, expected = cupy.empty((640, 896), "float32"), a @ b
     params = {"TILE_M": 128, "TILE_N": width, "PARTS": parts, "CLUSTER": parts}
-    call = builder("matmul", "gpu_fused", "float32").prepare(cupy.asarray(a), cupy.asarray(b), c, params)
+    call = builder("matmul", "gpu_fused", "float32").prepare((cupy.asarray(a), cupy.asarray(b), c), params)
     for _ in range(100):
         call()
         assert np.array_equal(c.get(), expected)

@@ -47,7 +47,7 @@ def product(builder, host, request):
         a, _ = between_nans(a.astype(narrow), transpose in ("a", "both"), offset)
         b, _ = between_nans(b.astype(narrow), transpose in ("b", "both"), offset)
         c, memory = between_nans(np.full((len(a), b.shape[1]), 12345, wide), False, offset)
-        builder("matmul", request.param, dtype).prepare(a, b, c, params, transpose)()
+        builder("matmul", request.param, dtype).prepare((a, b, c), params, transpose)()
         before, inside, after = np.split(memory.get().view(wide), [GUARD + offset, GUARD + offset + c.size])
         assert np.isnan(before).all()
         assert np.isnan(after).all()

@@ -192,7 +192,7 @@ def test_a_call_leaves_nothing_for_the_next(builder, multiply, rng):
     a, b = uniform(rng, M, K), uniform(rng, K, N)
     expected = multiply("gpu_residues", a, b, **BY_RESIDUES)
     on_device = [cupy.empty(matrix.shape) for matrix in (a, b, expected)]
-    call = builder("matmul", "gpu_residues", "float64").prepare(*on_device, BY_RESIDUES)
+    call = builder("matmul", "gpu_residues", "float64").prepare(on_device, BY_RESIDUES)
     for inputs in (scaled_along_k(rng, a, b), (a * np.nan, b), (a, b)):
         for array, matrix in zip(on_device, inputs, strict=False):
             array.set(matrix)

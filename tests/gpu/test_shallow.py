@@ -31,5 +31,5 @@ def test_whole_quads_that_start_anywhere(builder, offsets):
         cupy.asarray(rng.integers(-9, 10, offset + rows * columns), "float32")[offset:].reshape(rows, columns)
         for offset, (rows, columns) in zip(offsets, [(600, 8), (8, 1024), (600, 1024)], strict=True)
     )
-    builder("matmul", "gpu_shallow", "float32").prepare(a, b, c, {})()
+    builder("matmul", "gpu_shallow", "float32").prepare((a, b, c), {})()
     np.testing.assert_array_equal(c.get(), a.get() @ b.get())

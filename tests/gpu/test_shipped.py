@@ -65,7 +65,7 @@ def test_add_on_more_than_2_to_the_31_elements(builder, host):
     bands = [slice(start, start + 4096) for start in range(0, n, 4096)]
     for kernel in (kernel for kernel in KERNELS if kernel.header.operation == "add"):
         c.fill(float("nan"))
-        builder("add", kernel.name, "float32").prepare(a.T, b.T, c.T, {})()
+        builder("add", kernel.name, "float32").prepare((a.T, b.T, c.T), {})()
         assert all(bool((c[band] == a[band] + b[band]).all()) for band in bands), kernel.name
     del a, b, c
     cupy.get_default_memory_pool().free_all_blocks()

@@ -277,7 +277,7 @@ def test_a_call_of_split_leaves_nothing_for_the_next(builder, multiply, rng):
     a, b = uniform(rng, M, K), uniform(rng, K, N)
     expected = multiply("gpu_split", a, b)
     on_device = [cupy.empty(matrix.shape, np.float32) for matrix in (a, b, expected)]
-    call = builder("matmul", "gpu_split", "float32").prepare(*on_device, {})
+    call = builder("matmul", "gpu_split", "float32").prepare(on_device, {})
     for harden in HARD_INPUTS:
         for inputs in (harden(rng, a.astype(float), b.astype(float)), (a, b)):
             if inputs[0].shape == a.shape:

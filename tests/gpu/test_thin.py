@@ -32,5 +32,5 @@ def test_matrices_that_start_off_a_vector(builder):
         cupy.asarray(rng.integers(-9, 9, rows * columns + 1).astype(np.float32))[1:].reshape(rows, columns)
         for rows, columns in [(20, 256), (256, 12), (20, 12)]
     )
-    builder("matmul", "gpu_thin", "float32").prepare(a, b, c, {})()
+    builder("matmul", "gpu_thin", "float32").prepare((a, b, c), {})()
     np.testing.assert_array_equal(c.get(), a.get() @ b.get())

@@ -34,14 +34,16 @@ def renewed(device, problem, times):
     renewal = Renewal(workspace, problem, pair, seed=0)
     for turn in range(times):
         renewal.renew(slightly=turn == 1)
-    for buffer in (workspace.a, workspace.b, workspace.c):
+    for buffer in workspace.buffers:
         buffer.pull()
-    assert (workspace.c.host.view(f"u{workspace.c.host.itemsize}") == workspace.fillers[times % 3]).all()
-    return workspace, renewal, problem.operation.reference(workspace.a.host, workspace.b.host)
+    assert (
+        workspace.output.host.view(f"u{workspace.output.host.itemsize}") == workspace.fillers[times % 3]
+    ).all()
+    return workspace, renewal, problem.operation.reference(*(each.host for each in workspace.inputs))
 
 
 def store(workspace, result):
-    workspace.c.fill(lambda: result)
+    workspace.output.fill(lambda: result)
 
 
 @settings(max_examples=15)
@@ -58,7 +60,7 @@ def test_the_limit_holds_for_each_element(device, problem, share, data):
     workspace, renewal, result = renewed(device, problem, 3)
     place = data.draw(st.tuples(*(st.integers(0, size - 1) for size in result.shape)))
     if limit := problem.operation.error_limit(problem, from_files=False):
-        scale = problem.operation.scale(workspace.a.host, workspace.b.host)[place]
+        scale = problem.operation.scale(*(each.host for each in workspace.inputs))[place]
         result[place] += share * limit * float(np.finfo(scale.dtype).eps) / 2 * float(scale)
     else:
         result.view(f"u{result.itemsize}")[place] ^= 1
@@ -76,7 +78,7 @@ def test_the_limit_holds_for_each_element(device, problem, share, data):
 @given(data=st.data())
 def test_a_narrow_c_may_be_rounded_once_but_no_more(device, dtype, data):
     workspace, renewal, exact = renewed(device, harness.problem("matmul", (9, 40, 30), dtype, "b"), 2)
-    result = exact.astype(workspace.c.host.dtype)
+    result = exact.astype(workspace.output.host.dtype)
     store(workspace, result)
     assert (renewal.fault(), renewal.verdict()[:2]) == (None, (0, None))
     place = data.draw(st.sampled_from([tuple(each) for each in np.argwhere(abs(exact) > 1)]))

@@ -62,13 +62,13 @@ def test_a_right_result_passes(problem):
 @given(problems(), st.data())
 def test_wrong_elements_are_counted_and_located(problem, data):
     workspace, pair = solved(*problem)
-    c = workspace.c.host
+    c = workspace.output.host
     wrong = sorted(data.draw(st.sets(places(c), min_size=1, max_size=5)))
     unwritten = data.draw(st.integers(0, len(wrong)))
     for place in wrong[unwritten:]:
         c[place] = c[place] ^ 1 if c.dtype == "int32" else data.draw(st.sampled_from([np.nan, -np.inf, 99]))
     for place in wrong[:unwritten]:
-        c.view(f"u{c.itemsize}")[place] = workspace.c.poison
+        c.view(f"u{c.itemsize}")[place] = workspace.output.poison
     rows, columns = zip(*wrong, strict=True)
     fault = workspace.check(pair).fault
     assert fault.startswith(
@@ -96,7 +96,7 @@ def test_the_limit_holds_for_each_element(problem, share, data):
 @given(problems(["add"]) | problems(dtypes=["int32"]), st.data())
 def test_an_exact_result_may_not_be_off_by_its_last_bit(problem, data):
     workspace, pair = solved(*problem)
-    flip(workspace.c.host, data.draw(places(workspace.c.host)), 0)
+    flip(workspace.output.host, data.draw(places(workspace.output.host)), 0)
     assert workspace.check(pair).fault.startswith("C is wrong: 1 of")
 
 
@@ -104,7 +104,7 @@ def test_an_exact_result_may_not_be_off_by_its_last_bit(problem, data):
 @given(problems(), st.sampled_from("ab"), st.integers(0, 31), st.data())
 def test_any_changed_bit_of_an_input_shows(problem, name, bit, data):
     workspace, pair = solved(*problem)
-    matrix = getattr(workspace, name).host
+    matrix = workspace.buffers["abc".index(name)].host
     flip(matrix, data.draw(places(matrix)), bit)
     assert workspace.check(pair).fault.startswith(f"changed its input {name.upper()}: 1 of")
 
@@ -113,7 +113,7 @@ def test_any_changed_bit_of_an_input_shows(problem, name, bit, data):
 @given(problems(["matmul"]), st.sampled_from("abc"), st.booleans(), st.data())
 def test_a_write_anywhere_in_a_guard_band_shows(problem, name, before, data):
     workspace, pair = solved(*problem)
-    flat = getattr(workspace, name).host.reshape(-1)
+    flat = workspace.buffers["abc".index(name)].host.reshape(-1)
     width = GUARD_BYTES // flat.itemsize
     distance = data.draw(st.sampled_from([1, width]) | st.integers(1, width))
     edge, step = (flat[:1], -flat.itemsize) if before else (flat[-1:], flat.itemsize)
@@ -125,11 +125,11 @@ def test_a_write_anywhere_in_a_guard_band_shows(problem, name, before, data):
 
 def test_a_result_that_arrives_during_the_checks_is_refused():
     workspace, pair = solved("matmul", (200, 3, 3), "float32")
-    answer = workspace.c.host.copy()
+    answer = workspace.output.host.copy()
     workspace.load(pair)
 
     def matrix(name):
-        workspace.c.host[...] = answer
+        workspace.output.host[...] = answer
         return pair.matrix(name)
 
     assert workspace.check(replace(pair, matrix=matrix)).fault.startswith(

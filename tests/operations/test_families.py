@@ -124,12 +124,12 @@ def test_a_kept_answer_or_a_kept_b_is_caught_between_timed_calls(family, dtype, 
     problem = harness.problem("matmul", shape, dtype, "none", family)
     pair, workspace = inputs.in_memory(problem, seed=0)[0], Workspace(CpuDevice(), problem.operands())
     workspace.load(pair)
-    renewal, a, b = Renewal(workspace, problem, pair, seed=0), workspace.a.host, workspace.b.host
+    renewal, (a, b, _) = Renewal(workspace, problem, pair, seed=0), workspace.arrays()
     old_a, old_b, caught = a.copy(), b.copy(), set()
     for _ in range(6):
         renewal.renew()
         for name, factors in {"right": (a, b), "answer": (old_a, old_b), "B": (a, old_b)}.items():
-            workspace.c.host[...] = problem.operation.reference(*factors)
+            workspace.output.host[...] = problem.operation.reference(*factors)
             if renewal.fault():
                 caught.add(name)
     assert caught == {"answer", "B"}

@@ -197,13 +197,13 @@ def test_an_error_is_placed_in_its_file_where_the_driver_ignores_line_directives
 
 def test_an_opencl_group_past_the_devices_limit_is_skipped(builder, device_of):
     device = device_of("opencl")
-    arrays = (
+    arrays = [
         Buffer(device, each, Placement()).kernel_side for each in problem("matmul", (3, 3, 3)).operands()
-    )
+    ]
     with pytest.raises(Skip, match=r"a block of 128x128 is past the device's limit of \d+ work-items"):
-        builder("matmul", "cl_tiled", "float32").prepare(*arrays, {"TILE": 128})
+        builder("matmul", "cl_tiled", "float32").prepare(arrays, {"TILE": 128})
 
 
 def test_an_opencl_kernel_refuses_numpys_arrays(builder):
     with pytest.raises(BuildError, match="cl_naive needs PyOpenCL arrays"):
-        builder("matmul", "cl_naive", "float32").prepare(*np.zeros((3, 2, 2), np.float32), {})
+        builder("matmul", "cl_naive", "float32").prepare(np.zeros((3, 2, 2), np.float32), {})

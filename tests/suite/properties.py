@@ -62,7 +62,7 @@ def assert_right(builder, shape, transpose="none", device=None, **params):
     problem = Problem(kernel.operation, builder.precision, shape, transpose)
     workspace = Workspace(device, problem.operands(params), kernel.header.reads_c)
     try:
-        call = builder.prepare(*workspace.arrays(), params, transpose)
+        call = builder.prepare(workspace.arrays(), params, transpose)
     except Skip as reason:
         if (rounded := tuple(size + -size % LIBRARY_STEP for size in shape)) == shape:
             pytest.skip(str(reason))
@@ -89,7 +89,7 @@ def assert_no_caveat(builder, shape, **params):
     for probes_for in PROBES.values():
         for what, pair, placements in probes_for(probes, []):
             workspace = Workspace(device, problem.operands(), placements=placements)
-            call = builder.prepare(*workspace.arrays(), params)
+            call = builder.prepare(workspace.arrays(), params)
             workspace.load(pair, turn=1)
             call()
             device.synchronize()

@@ -38,6 +38,6 @@ def test_auto_builds_the_kernel_that_suits(tmp_path, monkeypatch, dtype, capabil
     builder = inspector(Catalog().kernels["matmul"]["gpu_auto"], tmp_path, dtype, capability)
     if not compiles:
         monkeypatch.setattr(builder, "build", mock.MagicMock())
-        monkeypatch.setattr("gemmlab.study.inspection.as_launched", mock.Mock())
+        monkeypatch.setattr("gemmlab.toolchains.nvrtc.Nvrtc.resources", mock.Mock())
     builds = builder.inspect(problem("matmul", shape, dtype), {})
     assert source in [unit.path.name for unit, _ in builds]

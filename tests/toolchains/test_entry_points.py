@@ -12,7 +12,6 @@ from gemmlab.catalog import read_kernel
 from gemmlab.cli.init import TEMPLATES
 from gemmlab.errors import BuildError
 from gemmlab.model import Precision
-from gemmlab.operations import OPERATIONS
 from gemmlab.toolchains import TOOLCHAINS
 from gemmlab.toolchains.builder import Builder
 from gemmlab.toolchains.nvcc import find_program
@@ -43,7 +42,7 @@ def builder_of(folder, suffix, body):
 
 
 def prepare(builder):
-    return builder.prepare(*np.ones((3, 2, 2), np.float32), {})
+    return builder.prepare(np.ones((3, 2, 2), np.float32), {})
 
 
 def compile_cuda(path, dtype="float32"):
@@ -72,7 +71,7 @@ def test_a_cuda_build_leaves_standard_error_to_the_other_threads(tmp_path, capfd
 
 def source(template, prefix, size):
     return template.format_map(
-        {"global": prefix, "arguments": OPERATIONS["matmul"].signature.format(size=size, output="T")}
+        {"global": prefix, "arguments": f"{size} m, {size} n, {size} k, const T* a, const T* b, T* c"}
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from gemmlab.errors import Skip
 from gemmlab.model import Array, Call
-from gemmlab.toolchains.python import preparing
+from gemmlab.toolchains.builder import preparing
 
 __all__ = ["Array", "Call", "Skip", "compile", "prepare"]
 
@@ -22,6 +22,6 @@ def compile(path: str | Path, /, **macros: int | float | str) -> Any:
     return builder.helper(caller.parent / path, macros, builder.precision, kernel)
 
 
-def prepare(name: str, a: Array, b: Array, c: Array, /, **params: int | float | str) -> Call:
+def prepare(name: str, /, *arrays: Array, **params: int | float | str) -> Call:
     """The callable of another kernel of the same operation, on these arrays and CuPy's current stream."""
-    return preparing()[0].prepare_other(name, a, b, c, params)
+    return preparing()[0].prepare_other(name, arrays, params)

@@ -11,9 +11,9 @@ from gemmlab.errors import UserError, suggest
 from gemmlab.model import AXES, DeviceKind, Factors, Precision, Sums, Transpose
 from gemmlab.operations import OPERATIONS
 
-# Besides the operation's dimensions and the params.
-NAMES_IN_A_CALL = ("a", "b", "c", "lda", "ldb", "ldc", "T", "TC", "stream", "queue")
-_RESERVED = {*NAMES_IN_A_CALL, "ld", "TRANSPOSE_A", "TRANSPOSE_B", *AXES}
+# What a `call` sees besides the operation's parameters and the params.
+NAMES_IN_A_CALL = ("T", "TC", "stream", "queue")
+_RESERVED = {*NAMES_IN_A_CALL, "TRANSPOSE_A", "TRANSPOSE_B", *AXES}
 
 _Size = Annotated[int, msgspec.Meta(ge=1)] | str  # a number, or the name of a param
 _Default = Annotated[int | float | str, msgspec.Meta(extra_json_schema={"format": "default"})]  # 1.0 is not 1
@@ -137,8 +137,9 @@ def _check_names(header: Header) -> None:
         operation.check(Precision.parse(dtype), transpose)
     if (header.factors or header.sums) and operation.rated_by != "flops":
         raise UserError(f"`factors` and `sums` are for products, and {operation.name} must be exact.")
-    own = operation.default_params(Precision.parse(header.dtypes[0]))
-    taken = {*_RESERVED, *operation.dimensions, *own, operation.name}
+    example = operation.example(Precision.parse(header.dtypes[0]))
+    own = [*operation.default_params(example.precision), *(each.name for each in example.parameters())]
+    taken = {*_RESERVED, *own, operation.name}
     for name in header.params:
         if name in taken or not name.isidentifier():
             raise UserError(f"'{name}' cannot be the name of a param. Choose one like TILE.")

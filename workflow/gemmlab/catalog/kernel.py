@@ -157,8 +157,7 @@ class Kernel:
         """Refuse params with which its header makes no sense."""
         for key in ("block", "tile", "multiple_of"):
             self.sizes(key, params)
-        shape = (1024,) * len(self.operation.dimensions)
-        problem = Problem(self.operation, Precision.parse(self.header.dtypes[0]), shape)
+        problem = self.operation.example(Precision.parse(self.header.dtypes[0]))
         self.shared_bytes(problem, params)
         with located(f"{self.name}'s `where`"):
             for condition in self.header.where:

@@ -40,7 +40,7 @@ class Replay:
         addresses = tuple(region * REGION + lag for region, lag in enumerate(lags, 1))
         a, b, c = arrays_at(addresses, device, builder.precision, shape, transpose)
         with routes.one_at_a_time, cupy.cuda.using_allocator(self._allocate):
-            call = builder.prepare(a, b, c, {}, transpose)
+            call = builder.prepare((a, b, c), {}, transpose)
         self.launches: list[Any] = getattr(call, "steps", [call])
 
     def _allocate(self, size: int) -> Any:

@@ -90,7 +90,7 @@ def _route(name: str | Path, a: Dtype, b: Dtype, c: Dtype, runtime: str) -> tupl
     def call(a: Array, b: Array, c: Array, transpose: Transpose) -> None:
         try:
             with KernelModes().applied():  # loading a build with -ffast-math has the thread flush subnormals
-                prepared = builder.prepare(a, b, c, {}, transpose)
+                prepared = builder.prepare((a, b, c), {}, transpose)
             prepared()
         except (Skip, BuildError) as reason:
             raise UserError(str(reason)) from None

@@ -1,11 +1,11 @@
-"""A matrix in a device's memory, with poison all around it."""
+"""A tensor in a device's memory, with poison all around it."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gemmlab.model import Array, Operand
+from gemmlab.model import Array, Tensor, stored
 from gemmlab.operations.tiles import Tile, map_tiles
 from gemmlab.runtimes.base import Device
 
@@ -21,8 +21,9 @@ class Placement(NamedTuple):
 
 
 class Buffer:
-    def __init__(self, device: Device, operand: Operand, placement: Placement) -> None:
-        self.operand, self.name, size = operand, operand.name, operand.format.bytes
+    def __init__(self, device: Device, operand: Tensor, placement: Placement, number: int = 0) -> None:
+        """`number` is its place among the buffers of a call."""
+        self.operand, size = operand, operand.format.bytes
         if placement.fence:
             self._memory = device.allocate_fenced(operand.bytes + GUARD_BYTES)
             room = self._memory.host.size - operand.bytes
@@ -32,9 +33,7 @@ class Buffer:
             self._start = GUARD_BYTES // size + placement.shift
         self._end = self._start + operand.bytes // size
         # Each buffer has its own, so that one copied from A's padding to C's still shows. float8 has no more NaNs.
-        self.poison = self.filler = self._guard = operand.format.poison + (
-            "ABC".index(self.name) if size > 1 else 0
-        )
+        self.poison = self.filler = self._guard = operand.format.poison + (number if size > 1 else 0)
         self._bits = self._memory.host.view(f"u{size}")
         self.host = self._matrix(self._bits[self._start : self._end].view(operand.format.dtype))
         own = self._memory.part(self._start * size, operand.bytes)
@@ -62,8 +61,8 @@ class Buffer:
 
     def glimpse(self) -> bytes:
         """A few thousand elements of `host`, the last among them, read in microseconds."""
-        rows, columns = self.host.shape
-        return bytes(self.host[:: -1 - rows // 64, :: -1 - columns // 64].tobytes())
+        count = round(4096 ** (1 / self.host.ndim))
+        return bytes(self.host[tuple(np.s_[:: -1 - size // count] for size in self.host.shape)].tobytes())
 
     def damage(self) -> str | None:
         """Where the kernel wrote outside the matrix, if it did."""
@@ -74,17 +73,16 @@ class Buffer:
                     where = f"the first in row {self.operand.length + first[1]} of column {first[0]}"
                 else:
                     where = f"the nearest {first[0] + 1} away"
-                return (
-                    f"wrote outside {self.name}: {count} element{'s' if count > 1 else ''} {place}, {where}"
-                )
+                elements = f"{count} element{'s' if count > 1 else ''}"
+                return f"wrote outside {self.operand.label}: {elements} {place}, {where}"
         return None
 
     def _padded(self, flat: Array) -> Array:
         return flat.reshape(-1, self.operand.stride)
 
     def _matrix(self, flat: Array) -> Array:
-        lines = self._padded(flat)[:, : self.operand.length]
-        return lines if self.operand.order == "C" else lines.T
+        *outer, length = stored(self.operand.shape, self.operand.order)
+        return self.operand.turned(flat.reshape(*outer, self.operand.stride)[..., :length])
 
     def _surroundings(self) -> dict[str, Array]:
         return {

@@ -88,9 +88,9 @@ class Conformance:
         self._once(shape, "again, after other shapes", first)
         # The old buffers stay allocated, so that the new ones have other addresses.
         workspaces = [first, self._once(shape, "again, in other buffers")]
-        for name in "abc":
-            workspaces.append(workspaces[-1].with_new(name))
-            self._once(shape, f"again, with {name.upper()} in another buffer", workspaces[-1])
+        for number, buffer in enumerate(first.buffers):
+            workspaces.append(workspaces[-1].with_new(number))
+            self._once(shape, f"again, with {buffer.operand.label} in another buffer", workspaces[-1])
         for other in shapes.beside(shape):
             with suppress(Skip):
                 self._once(other, f"after {format_shape(shape)}")
@@ -114,13 +114,13 @@ class Conformance:
 
 
 def _name(shape: Shape, workspace: Workspace) -> str:
-    stride = workspace.c.operand.padded
+    stride = workspace.output.operand.padded
     return f"conformance shape {format_shape(shape)}{f' with ld={stride}' if stride else ''}"
 
 
 def _slightly_changed(pair: Pair, problem: Problem) -> Pair:
     """It fools a kernel that knows its inputs again by a sample."""
     factors = {axis: np.ones(size, np.int8) for axis, size in problem.sizes.items()}
-    for axis in problem.operation.axes[2]:
+    for axis in problem.output.axes[-2:]:
         factors[axis][len(factors[axis]) * 5 // 13] = 0
-    return rescaled(pair, problem.operation, factors)
+    return rescaled(pair, problem, factors)

@@ -1,5 +1,6 @@
 """Tell a kernel that fails conformance what it would be right for: whole tiles, or another layout."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -7,21 +8,10 @@ from gemmlab.measure import inputs
 from gemmlab.measure.pair import Pair
 from gemmlab.measure.runner import Runner
 from gemmlab.measure.shapes import Shapes, padded
-from gemmlab.model import Params, Problem, Shape, format_shape
+from gemmlab.model import Params, Problem, Shape, format_shape, stored
+from gemmlab.operations.tiles import Lazy
 
 TILE = 128
-# By the matrices that it takes for transposed.
-LAYOUTS = {
-    (
-        "a",
-        "b",
-        "reference",
-    ): "It is right if all three matrices are column-major, but gemmlab's are row-major. "
-    "Call such code with A and B swapped, and m and n",
-    ("reference",): "It writes C transposed, as column-major code does, but gemmlab's matrices are row-major",
-    ("a",): "It is right if A is stored the other way round: see `transposes`",
-    ("b",): "It is right if B is stored the other way round: see `transposes`",
-}
 
 
 def explained(fault: str, runner: Runner, problem: Problem, params: Params, shapes: Shapes) -> str:
@@ -40,20 +30,33 @@ def explained(fault: str, runner: Runner, problem: Problem, params: Params, shap
         return True
 
     with runner.after_failing(fault), suppress(Exception):
-        square = shapes.near((TILE,) * len(problem.shape))
-        if square and len(set(square)) == 1 and problem.operation.order == "C":
-            for transposed, hint in LAYOUTS.items():
+        square = shapes.near(problem.operation.shape_like(TILE, TILE, TILE))
+        if square and len(set(square[-3:])) == 1 and problem.operation.order == "C":
+            for transposed, hint in _layouts(problem):
                 if is_right(square, transposed):
                     return f"{fault}. {hint}"
-        whole = shapes.near((TILE, 2 * TILE, 3 * TILE)[: len(problem.shape)])
+        whole = shapes.near(problem.operation.shape_like(TILE, 2 * TILE, 3 * TILE))
         if whole and any(size % TILE for size in problem.shape) and is_right(whole):
             hint = "If it is only for whole tiles, declare their sizes in `multiple_of`"
             return f"{fault}. It is right at {format_shape(whole)}. {hint}"
     return fault
 
 
-def _transposed(pair: Pair, names: tuple[str, ...]) -> Pair:
-    names += ("scale",) if "reference" in names else ()
-    return replace(
-        pair, matrix=lambda name: pair.matrix(name)[:, :].T if name in names else pair.matrix(name)
+def _layouts(problem: Problem) -> Iterator[tuple[tuple[str, ...], str]]:
+    """The matrices that a kernel may take for transposed, and what to tell it then."""
+    results = ("reference", "scale")
+    yield (
+        (*(each.name for each in problem.inputs), *results),
+        "It is right if all three matrices are column-major, but gemmlab's are row-major. "
+        "Call such code with A and B swapped, and m and n",
     )
+    yield results, "It writes C transposed, as column-major code does, but gemmlab's matrices are row-major"
+    for each in problem.inputs:
+        yield (each.name,), f"It is right if {each.label} is stored the other way round: see `transposes`"
+
+
+def _transposed(pair: Pair, names: tuple[str, ...]) -> Pair:
+    def turned(name: str) -> Lazy:
+        return Lazy(lambda *tile: pair.matrix(name)[stored(tile, "F")].swapaxes(-1, -2))
+
+    return replace(pair, matrix=lambda name: turned(name) if name in names else pair.matrix(name))

@@ -33,8 +33,8 @@ class Inputs:
     problem: Problem
     seed: int
     folder: Path  # of its matrix files and references, named after everything that they depend on
-    # The user's A and B, as .npy, each beside a .txt that says how it was read.
-    files: tuple[Path, Path] | None = None
+    # The user's factors, as .npy, each beside a .txt that says how it was read.
+    files: tuple[Path, ...] | None = None
     through_text: bool = False  # generated, but written as text and read back as a user's files would be
 
     @property
@@ -60,35 +60,33 @@ class Inputs:
             return
         precision = self.problem.precision
         if self.files:
-            a, b = (_mapped(path, precision.input) for path in self.files)
+            given = [_mapped(path, precision.input) for path in self.files]
             print(*(path.with_suffix(".txt").read_text() for path in self.files), sep="\n", file=sys.stderr)
         else:
-            a, b = _random(self.problem, self.seed)
-        if self.through_text:
-            a = _through_text(a, self.folder / "A.txt", precision.input)
-            b = _through_text(b, self.folder / "B.txt", precision.input)
-        summary = Summary(values.checksum(a, b, dtype=precision.input.name), "")
-        orders = {operand.name.lower(): operand.order for operand in self.problem.operands()}
-        for name, matrix in _matrices(self.problem, self.seed, a, b, self.limit):
+            given = _random(self.problem, self.seed)
+        for place, tensor in enumerate(self.problem.inputs if self.through_text else ()):
+            given[place] = _through_text(given[place], self.folder / f"{tensor.label}.txt", tensor.format)
+        summary = Summary(values.checksum(*given, dtype=precision.input.name), "")
+        for name, matrix in _matrices(self.problem, self.seed, given, self.limit):
             self._refuse_overflow(name, matrix)
             if name == ("reference" if self.limit is None else "exact_reference"):
                 summary.checksum = values.checksum(matrix, dtype=precision.output.name)
-            order = orders.get(name.removeprefix("exact_"), orders["c"])
-            write_array(self.folder / f"{name}.npy", np.asarray(matrix, order="C" if order == "C" else "F"))
+            tensor = self.problem.named(name.removeprefix("exact_"))
+            write_array(self.folder / f"{name}.npy", np.ascontiguousarray(tensor.turned(matrix)))
             del matrix  # before the next one is computed
         if _cancels(self.problem, FULL):
-            reference = _cancelling(self.problem, self.seed, 1).matrix("reference")[:, :]
+            reference = _cancelling(self.problem, self.seed, 1).matrix("reference")[self.problem.output.whole]
             summary.checksum = values.checksum(reference, dtype=precision.output.name)
         write_bytes(self.summary_path, msgspec.json.encode(summary))
         seal_folder(self.seal)
 
     def load(self, declared: Declared = FULL) -> tuple[Pair, Pair, Summary]:
         """The summary has no checksum if the declared sums are too short for the problem's own exact pair."""
-        precision = self.problem.precision
 
         def matrix(name: str) -> Array:
             # Mapped anew for each use, so that only the part in use takes up this process's memory.
-            return _mapped(self.folder / f"{name}.npy", precision.input)
+            tensor = self.problem.named(name.removeprefix("exact_"))
+            return tensor.turned(_mapped(self.folder / f"{name}.npy", tensor.format))
 
         summary = msgspec.json.decode(self.summary_path.read_bytes(), type=Summary)
         if _cancels(self.problem, declared) != _cancels(self.problem, FULL):
@@ -113,9 +111,9 @@ class Inputs:
 
 def in_memory(problem: Problem, seed: int, factor: float = 1, declared: Declared = FULL) -> tuple[Pair, Pair]:
     """The pairs of a small problem, the random one multiplied by `factor`."""
-    a, b = (matrix * matrix.dtype.type(factor) for matrix in _random(problem, seed))
+    given = [matrix * matrix.dtype.type(factor) for matrix in _random(problem, seed)]
     limit = problem.operation.error_limit(problem, from_files=False)
-    return _pairs(problem, seed, dict(_matrices(problem, seed, a, b, limit)).__getitem__, False, declared)
+    return _pairs(problem, seed, dict(_matrices(problem, seed, given, limit)).__getitem__, False, declared)
 
 
 def further_pairs(problem: Problem, seed: int, declared: Declared = FULL) -> Iterator[tuple[str, Pair]]:
@@ -161,29 +159,28 @@ def _cancelling(problem: Problem, seed: int, bound: int) -> Pair:
     return Pair(problem.operation.cancelling_terms(problem, bound, [seed, 6]).__getitem__, None)
 
 
-def _random(problem: Problem, seed: int) -> Iterator[Array]:
-    for stream, operand in enumerate(problem.operands()[:2]):
-        yield families.draw(problem, operand, [seed, stream])
+def _random(problem: Problem, seed: int) -> list[Array]:
+    return [families.draw(problem, tensor, [seed, stream]) for stream, tensor in enumerate(problem.inputs)]
 
 
 def _matrices(
-    problem: Problem, seed: int, a: Array, b: Array, limit: float | None
+    problem: Problem, seed: int, given: list[Array], limit: float | None
 ) -> Iterator[tuple[str, Array]]:
     operation, is_int8 = problem.operation, problem.precision.input.name == "int8"
-    yield from {"a": a, "b": b}.items()
+    yield from zip((tensor.name for tensor in problem.inputs), given, strict=True)
     with np.errstate(over="ignore", invalid="ignore"):
-        yield "reference", operation.reference(a, b)
+        yield "reference", operation.reference(*given)
         if limit is not None:
-            yield "scale", operation.scale(a, b)
+            yield "scale", operation.scale(*given)
     if _cancels(problem, FULL):
         return
     bound = 128 if is_int8 else operation.exact_bound(problem.shape)  # for the -128 that the timed pair lacks
-    a, b = (
-        values.small_integers(matrix.shape, bound, operation.order, [seed, stream])
-        for stream, matrix in enumerate((a, b), start=2)
-    )
-    yield from {"exact_a": a, "exact_b": b}.items()
-    yield "exact_reference", operation.reference(a, b) if is_int8 else operation.exact_reference(a, b)
+    exact = {
+        f"exact_{tensor.name}": values.small_integers(tensor.shape, bound, operation.order, [seed, stream])
+        for stream, tensor in enumerate(problem.inputs, start=2)
+    }
+    yield from exact.items()
+    yield "exact_reference", (operation.reference if is_int8 else operation.exact_reference)(*exact.values())
 
 
 def _mapped(path: Path, given: Format) -> Array:

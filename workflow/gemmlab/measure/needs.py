@@ -23,22 +23,23 @@ _usable_memory = functools.cache(usable_memory)  # a plan asks for each of its c
 
 
 def buffer_bytes(case: Case) -> int:
-    """A, B and C with their padding, and the bounds that each timed call's C must lie within."""
-    bounds = case.problem.operands()[2].bytes * (2 if case.inputs.limit else 1)
+    """The tensors with their padding, and the bounds that each timed call's C must lie within."""
+    bounds = case.problem.output.bytes * (2 if case.inputs.limit else 1)
     return bounds + sum(operand.bytes for operand in case.problem.operands(case.variant.params))
 
 
 def reference_bytes(inputs: Inputs) -> int:
     """The most that is held while the references are computed: both pairs of inputs, and the widest result."""
-    a, b, c = inputs.problem.operands()
-    text = max(a.size, b.size) * TEXT_BYTES if inputs.through_text else 0
-    return a.bytes + b.bytes + a.size + b.size + (8 * c.size if inputs.limit else c.bytes) + text
+    *given, output = inputs.problem.operands()
+    text = max(each.size for each in given) * TEXT_BYTES if inputs.through_text else 0
+    result = 8 * output.size if inputs.limit else output.bytes
+    return sum(each.bytes + each.size for each in given) + result + text
 
 
 def disk_bytes(inputs: Inputs) -> int:
-    a, b, c = inputs.problem.operands()
-    text = (a.size + b.size) * TEXT_BYTES if inputs.through_text else 0
-    return inputs.problem.bytes + a.size + b.size + c.size * (12 if inputs.limit else 4) + text
+    *given, output = inputs.problem.operands()
+    exact_and_text = sum(each.size for each in given) * (1 + TEXT_BYTES * inputs.through_text)
+    return inputs.problem.bytes + exact_and_text + output.size * (12 if inputs.limit else 4)
 
 
 def check_memory(cases: Sequence[tuple[Kernel, Case]], host: Host) -> None:

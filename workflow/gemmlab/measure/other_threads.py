@@ -4,6 +4,7 @@ The worker that times it cannot: OpenMP's limit holds for life, and a larger poo
 """
 
 import re
+from dataclasses import replace
 
 from gemmlab.catalog import Kernel
 from gemmlab.measure.case import Case
@@ -32,7 +33,10 @@ class OtherThreads:
         if not (self._second.is_running or (self._is_on_cpu and self._first.has_openmp())):
             return None
         timed = [case.problem.shape] if case.problem.flops <= MOST_FLOPS else []
-        shapes = [shape for shape in passed if shape[2:] <= (LONGEST_SUM,)] or passed[:1]
+        short = [
+            each for each in passed if replace(case.problem, shape=each).sizes.get("k", 1) <= LONGEST_SUM
+        ]
+        shapes = short or passed[:1]
         return self._second.ask("threads", case.problem, case.variant.params, shapes + timed, self._counts)[1]
 
     def close(self) -> None:

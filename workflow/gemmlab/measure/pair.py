@@ -1,42 +1,44 @@
-"""A and B with their reference and its tolerance, and the pairs that follow from one without a new product."""
+"""Inputs with their reference and its tolerance, and the pairs that follow from one without a new product."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gemmlab.model import Array, Operation, Shape
+from gemmlab.model import Array, Problem, Shape, Tensor
 from gemmlab.operations.tiles import Lazy
 
 
 @dataclass(frozen=True)
 class Pair:
-    matrix: Callable[[str], Array]  # "a", "b", "reference", and with a limit "scale"; each gives tiles
+    matrix: Callable[[str], Array]  # an input, "reference", or with a limit "scale"; each gives tiles
     limit: float | None  # None: the result must be exact
     underflow: float = 0.0
 
 
-def rescaled(pair: Pair, operation: Operation, factors: Mapping[str, Array]) -> Pair:
-    """Multiply each dimension's rows or columns by its factors, which are signs or powers of two.
+def rescaled(pair: Pair, problem: Problem, factors: Mapping[str, Array]) -> Pair:
+    """Multiply each tensor, along the axes that it follows, by their factors, which are signs or powers of two.
 
-    B is divided where a dimension is summed over. No product or sum then rounds in another way.
+    Where an axis is summed over, the second input is divided. No product or sum then rounds in another way.
     """
-    of_a, of_b, of_c = operation.axes
+    first, *_, output = problem.operands()
 
-    def along(axis: str, name: str, part: slice) -> Array:
+    def along(name: str, tensor: Tensor, axis: str, part: slice) -> Array:
+        if axis not in tensor.follows:
+            return np.ones(1, np.int8)
         values = factors[axis][part]
-        if name == "b" and axis not in of_c:
+        if axis not in output.axes and tensor != first:
             return np.reciprocal(values)
         return np.abs(values) if name == "scale" else values
 
     def matrix(name: str) -> Array:
-        original, axes = pair.matrix(name), {"a": of_a, "b": of_b}.get(name, of_c)
+        original, tensor = pair.matrix(name), problem.named(name)
 
-        def tile(rows: slice, columns: slice) -> Array:
+        def tile(*parts: slice) -> Array:
             # The factors first, as one alone might take a value out of range.
-            return original[rows, columns] * np.outer(
-                along(axes[0], name, rows), along(axes[1], name, columns)
-            )
+            own = (along(name, tensor, axis, part) for axis, part in zip(tensor.axes, parts, strict=True))
+            return original[parts] * math.prod(np.ix_(*own))
 
         return Lazy(tile)
 
@@ -44,15 +46,16 @@ def rescaled(pair: Pair, operation: Operation, factors: Mapping[str, Array]) -> 
 
 
 def repeated(block: Array, shape: Shape) -> Lazy:
-    """A matrix that has this block over and over."""
+    """An array that has this block over and over."""
 
     def tile(*parts: slice) -> Array:
-        rows, columns = (
-            np.arange(*part.indices(size)) % period
-            for part, size, period in zip(parts, shape, block.shape, strict=True)
-        )
-        if len(rows) < len(block):
-            return block.take(rows, axis=0).take(columns, axis=1)
-        return block.take(columns, axis=1).take(rows, axis=0)
+        places = [np.arange(*part.indices(size)) for part, size in zip(parts, shape, strict=True)]
+        found = block
+        # What makes it smaller comes first. It then grows from the last axis on, so that whole rows are copied.
+        for axis in sorted(
+            range(block.ndim), key=lambda axis: (len(places[axis]) >= block.shape[axis], -axis)
+        ):
+            found = found.take(places[axis] % block.shape[axis], axis)
+        return found
 
     return Lazy(tile)

@@ -40,16 +40,18 @@ class Probes:
         return self._in_memory[0]
 
     def alignment(self) -> Iterator[Probe]:
-        for name in "ABC":  # in turn, as a kernel may look at one pointer and trust the others
-            yield Probe(f"with {name} one element off", self._exact, {name: Placement(shift=1)})
+        for each in self._problem.operands():  # in turn, as a kernel may look at one and trust the others
+            yield Probe(f"with {each.label} one element off", self._exact, {each.name: Placement(shift=1)})
 
     def over_read(self, needs_alignment: bool) -> Iterator[Probe]:
         at_end = Placement(fence="end", alignment=WIDEST_ALIGNMENT if needs_alignment else 1)
+        labels = {each.name: each.label for each in self._problem.inputs}
         for side, placement in (("after", at_end), ("before", Placement(fence="start"))):
-            yield Probe(f"with unmapped pages {side} A and B", self._exact, dict.fromkeys("AB", placement))
+            what = f"with unmapped pages {side} {' and '.join(labels.values())}"
+            yield Probe(what, self._exact, dict.fromkeys(labels, placement))
 
     def range(self) -> Iterator[Probe]:
-        problem, outer = self._problem, self._problem.operation.axes[2]
+        problem, outer = self._problem, self._problem.output.axes[-2:]
         is_rounded = problem.operation.error_limit(problem, from_files=False) is not None
         pair = inputs.single_terms(problem, self._seed, self._declared) if is_rounded else self._exact
         large = self._largest_exponent * 5 // 16 if is_rounded else (self._largest_exponent - 8) // 2
@@ -60,40 +62,39 @@ class Probes:
         }
         yield Probe(f"on rows and columns scaled by up to 2^±{spread}", self._scaled(pair, uneven))
         block = wide_block(problem, self._seed, self._declared)
-        shapes = {operand.name.lower(): operand.shape for operand in problem.operands()}
         yield Probe(
             "on wide values",
-            replace(block, matrix=lambda name: repeated(block.matrix(name), shapes.get(name, shapes["c"]))),
+            replace(block, matrix=lambda name: repeated(block.matrix(name), problem.named(name).shape)),
         )
 
     def subnormals(self) -> Iterator[Probe]:
-        *of_inputs, outer = self._problem.operation.axes
-        number = self._problem.precision.input.limits
-        for name, axes in zip("AB", of_inputs, strict=True):
+        outer, number = self._problem.output.axes[-2:], self._problem.precision.input.limits
+        for tensor in self._problem.inputs:
             # The other matrix is made large, so that products are normal. Its integers have seven bits.
-            exponents = {axis: self._largest_exponent - 8 for axis in outer if axis not in axes}
-            exponents[next(axis for axis in axes if axis in outer)] = number.minexp - number.nmant
-            yield Probe(f"on subnormal values in {name}", self._scaled(self._exact, exponents))
+            exponents = {axis: self._largest_exponent - 8 for axis in outer if axis not in tensor.axes}
+            exponents[next(axis for axis in tensor.axes if axis in outer)] = number.minexp - number.nmant
+            yield Probe(f"on subnormal values in {tensor.label}", self._scaled(self._exact, exponents))
 
     def non_finite(self) -> Iterator[Probe]:
         """The largest shape comes first, so that its NaN lies in any scratch that the next one does not clear."""
         yield Probe("on finite values after a call on NaN", self._exact)
         yield from self.few_non_finite()
         if self._problem.bytes <= MOST_BYTES_OF_NAN:
-            shapes = (operand.shape for operand in self._problem.operands())
-            only_nan = dict(
-                zip(("a", "b", "reference"), (np.full(shape, np.nan) for shape in shapes), strict=True)
-            )
-            yield Probe("on nothing but NaN", Pair(only_nan.__getitem__, None))
+            only_nan = Pair(lambda name: np.broadcast_to(np.nan, self._problem.named(name).shape), None)
+            yield Probe("on nothing but NaN", only_nan)
 
     def few_non_finite(self) -> Iterator[Probe]:
-        dtype = self._problem.precision.input.dtype
-        a, b = (np.array(self._exact.matrix(name)[:, :], dtype) for name in "ab")
-        a[len(a) // 2, 0] = b[-1, 0] = 0  # zero times infinity is NaN, so zeros cannot be skipped
-        a[0, -1], a[-1, a.shape[1] // 2] = np.inf, np.nan
-        b[0, b.shape[1] // 2], b[len(b) // 2, -1] = -np.inf, np.nan
+        matrices = {
+            each.name: np.array(self._exact.matrix(each.name)[each.whole], each.format.dtype)
+            for each in self._problem.inputs
+        }
+        # Of batches only the middle one, so that what leaks from it shows in its neighbours.
+        left, right, *_ = (x[tuple(size // 2 for size in x.shape[:-2])] for x in matrices.values())
+        left[len(left) // 2, 0] = right[-1, 0] = 0  # zero times infinity is NaN, so zeros cannot be skipped
+        left[0, -1], left[-1, left.shape[1] // 2] = np.inf, np.nan
+        right[0, right.shape[1] // 2], right[len(right) // 2, -1] = -np.inf, np.nan
         with np.errstate(invalid="ignore"):
-            matrices = {"a": a, "b": b, "reference": self._problem.operation.exact_reference(a, b)}
+            matrices["reference"] = self._problem.operation.exact_reference(*matrices.values())
         yield Probe("on infinities and NaN", Pair(matrices.__getitem__, None))
 
     def state(self) -> Iterator[Probe]:
@@ -111,7 +112,7 @@ class Probes:
     def _scaled(self, pair: Pair, exponents: dict[str, Array]) -> Pair:
         sizes = self._problem.sizes
         factors = {axis: np.ldexp(np.ones(size), exponents.get(axis, 0)) for axis, size in sizes.items()}
-        return rescaled(pair, self._problem.operation, factors)
+        return rescaled(pair, self._problem, factors)
 
 
 probes_of = lru_cache(maxsize=8)(Probes)
@@ -120,7 +121,7 @@ probes_of = lru_cache(maxsize=8)(Probes)
 @lru_cache(maxsize=8)
 def wide_block(problem: Problem, seed: int, declared: Declared) -> Pair:
     """A few rows and columns of its product on wide values. Each of their sums is whole."""
-    outer = problem.operation.axes[2]
+    outer = problem.output.axes
     shape = tuple(min(size, WIDE_LINES) if axis in outer else size for axis, size in problem.sizes.items())
     return inputs.in_memory(replace(problem, shape=shape, values="wide"), seed, declared=declared)[0]
 

@@ -4,13 +4,14 @@ Each row and column of the timed pair gets a random sign. The kernel then never 
 work stays the same, and the reference changes only by those signs.
 """
 
+import functools
+
 import numpy as np
 
-from gemmlab.measure.buffers import Buffer
 from gemmlab.measure.pair import Pair, rescaled
 from gemmlab.measure.verify import Verdict, bounds
 from gemmlab.measure.workspace import LATE, Workspace
-from gemmlab.model import Array, Problem
+from gemmlab.model import Array, Problem, Tensor, stored
 from gemmlab.runtimes.base import Signs
 
 
@@ -18,7 +19,7 @@ class Renewal:
     def __init__(self, workspace: Workspace, problem: Problem, pair: Pair, seed: int) -> None:
         self._workspace, self._problem, self._pair = workspace, problem, pair
         self._matrices, self._bits = workspace.device.matrices, np.random.PCG64([seed, 5])
-        low, high = bounds(pair, workspace.c.operand)
+        low, high = bounds(pair, workspace.output.operand)
         self._low = self._keep(low)
         self._high = self._low if high is low else self._keep(high)
         self._free = _free_to_flip(problem, pair)
@@ -40,18 +41,18 @@ class Renewal:
             self._marks[axis] ^= change
         self._turn += 1
         workspace.choose_filler(self._turn)
-        self._matrices.fill(workspace.c.lines, workspace.c.filler)
-        for buffer in (workspace.a, workspace.b):
-            self._matrices.flip(buffer.lines, buffer.operand.format, _signs(buffer, changes))
+        self._matrices.fill(workspace.output.lines, workspace.output.filler)
+        for buffer in workspace.inputs:
+            self._matrices.flip(buffer.lines, buffer.operand.format, _signs(buffer.operand, changes))
         workspace.device.poison_local_memory()
         workspace.device.synchronize()
 
     def fault(self) -> str | None:
         """What is wrong with C. To be called as soon as the kernel has returned."""
-        c = self._workspace.c
+        c = self._workspace.output
         on_return = c.glimpse()
         is_right = self._matrices.is_within(
-            c.lines, c.operand.format, _signs(c, self._marks), self._low, self._high
+            c.lines, c.operand.format, _signs(c.operand, self._marks), self._low, self._high
         )
         if is_right and c.glimpse() == on_return:
             return None
@@ -60,11 +61,13 @@ class Renewal:
     def verdict(self) -> Verdict:
         """The whole check of the last call, on the host."""
         factors = {axis: 1 - 2 * marks.view(np.int8) for axis, marks in self._marks.items()}
-        return self._workspace.check(rescaled(self._pair, self._problem.operation, factors))
+        return self._workspace.check(rescaled(self._pair, self._problem, factors))
 
     def _keep(self, matrix: Array) -> Array:
-        lines = matrix if self._workspace.c.operand.order == "C" else matrix.T
-        return self._matrices.keep(lines.view(f"u{matrix.itemsize}"))
+        output = self._workspace.output.operand
+        return self._matrices.keep(
+            output.turned(matrix).reshape(-1, output.length).view(f"u{matrix.itemsize}")
+        )
 
     def _one(self, size: int) -> Array:
         marks = np.zeros(size, np.uint8)
@@ -79,13 +82,14 @@ class Renewal:
 def _free_to_flip(problem: Problem, pair: Pair) -> dict[str, Array]:
     """All rows and columns, but for those in which a user's int8 has a -128."""
     free = {axis: np.ones(size, np.uint8) for axis, size in problem.sizes.items()}
-    if problem.precision.input.name == "int8":
-        for name, axes in zip("ab", problem.operation.axes, strict=False):
-            for axis, along in zip(axes, (1, 0), strict=True):
-                free[axis] &= pair.matrix(name).min(axis=along) > -128
+    for tensor in problem.inputs:
+        for axis in tensor.follows if tensor.format.name == "int8" else ():
+            others = tuple(place for place, each in enumerate(tensor.axes) if each != axis)
+            free[axis] &= pair.matrix(tensor.name).min(axis=others) > -128
     return free
 
 
-def _signs(buffer: Buffer, marks: dict[str, Array]) -> Signs:
-    axes = buffer.operand.axes
-    return Signs(*(marks[axis] for axis in (axes if buffer.operand.order == "C" else axes[::-1])))
+def _signs(tensor: Tensor, marks: dict[str, Array]) -> Signs:
+    own = (marks[axis] * np.uint8(axis in tensor.follows) for axis in tensor.axes)
+    *outer, places = stored(own, tensor.order)
+    return Signs(functools.reduce(np.bitwise_xor.outer, outer).ravel(), places)

@@ -19,7 +19,7 @@ from gemmlab.measure.recorder import Recorder
 from gemmlab.measure.renewal import Renewal
 from gemmlab.measure.verify import Verdict
 from gemmlab.measure.workspace import Workspace
-from gemmlab.model import Call, Operand, Params, Precision
+from gemmlab.model import Call, Params, Precision, Tensor
 from gemmlab.records.format import Settings
 from gemmlab.runtimes import RUNTIMES
 from gemmlab.runtimes.cpu.floating_point import KernelModes
@@ -116,7 +116,7 @@ class Runner:
         self._set_stage(stage)
 
     def workspace(
-        self, operands: tuple[Operand, ...], placements: Mapping[str, Placement] | None = None
+        self, operands: tuple[Tensor, ...], placements: Mapping[str, Placement] | None = None
     ) -> Workspace:
         return Workspace(self.device, operands, self.kernel.header.reads_c, placements)
 
@@ -129,7 +129,7 @@ class Runner:
             self._timed[key] = workspace, Renewal(workspace, case.problem, pair, case.inputs.seed)
         return self._timed[key]
 
-    def used_workspace(self, operands: tuple[Operand, ...]) -> Workspace:
+    def used_workspace(self, operands: tuple[Tensor, ...]) -> Workspace:
         """The last large one if it fits, whatever it holds. It takes the place of the timed one."""
         known = {own: workspace for (_, own), (workspace, _) in self._timed.items()} | self._used
         self._timed.clear()
@@ -144,7 +144,7 @@ class Runner:
         self.modes = self._modes_of[repr(params)]
         params = {name: value for name, value in params.items() if name not in self.kernel.axes}
         with self.deadline():
-            call = self.builder.prepare(*workspace.arrays(), params, workspace.transpose)
+            call = self.builder.prepare(workspace.arrays(), params, workspace.transpose)
             self.device.synchronize()
         self.recorder.note_libraries()
         return call
@@ -174,7 +174,10 @@ class Runner:
             self.wait_for(call)
             return workspace.check(pair)
 
-        if workspace.c.filler == workspace.c.poison and not (verdict := again(poisoned=True)).has_nan:
+        if (
+            workspace.output.filler == workspace.output.poison
+            and not (verdict := again(poisoned=True)).has_nan
+        ):
             if verdict.fault:
                 return "the NaN comes from reading C, which holds garbage before the call"
             return (

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gemmlab.catalog import Kernel
-from gemmlab.model import Operand, Operation, Params, Problem, Shape
+from gemmlab.model import Operation, Params, Problem, Shape, Tensor, stored
 from gemmlab.runtimes.base import PAGE
 
 SLOW_FLOPS = 2**30  # of the shapes that `where` makes as slow as this, only one is taken
@@ -30,20 +30,22 @@ class Shapes:
         wanted = [*operation.awkward_shapes, *operation.probe_shapes]
         if self._kernel.header.block:
             x, y = (min(size, 512) for size in self._kernel.sizes("tile", self._params))
-            wanted.append((y + 1, x + 1, min(x, y) + 2) if operation.order == "C" else (x + 1, y + 1))
+            m, n = stored((y + 1, x + 1), operation.order)
+            wanted.append(operation.shape_like(m, n, min(x, y) + 2))
         if max(self._steps) > 1:  # rounding up may make the small ones all square
-            wanted += [tuple(map(int.__mul__, counts, self._steps)) for counts in ((1, 2, 3), (3, 2, 1))]
+            for counts in (operation.shape_like(1, 2, 3), operation.shape_like(3, 2, 1)):
+                wanted.append(tuple(map(int.__mul__, counts, self._steps)))
         return self._each_near(wanted)
 
     def beside(self, shape: Shape) -> list[Shape]:
-        """With each size in turn made larger, and with the first two exchanged."""
+        """With each size in turn made larger, and with m and n exchanged."""
         wanted = [
             (*shape[:place], shape[place] + math.lcm(step, 32), *shape[place + 1 :])
             for place, step in enumerate(self._steps)
         ]
-        return [
-            each for each in self._each_near([*wanted, (shape[1], shape[0], *shape[2:])]) if each != shape
-        ]
+        sizes = replace(self._timed, shape=shape).sizes
+        exchanged = tuple((sizes | {"m": sizes["n"], "n": sizes["m"]}).values())
+        return [each for each in self._each_near([*wanted, exchanged]) if each != shape]
 
     def near(self, wanted: Shape) -> Shape | None:
         wanted = tuple(size + -size % step for size, step in zip(wanted, self._steps, strict=True))
@@ -91,7 +93,7 @@ def probe_shapes(operation: Operation, passed: list[Shape]) -> list[Shape]:
     return list(dict.fromkeys(min(passed, key=functools.partial(_distance, each)) for each in wanted))
 
 
-def padded(problem: Problem, params: Params) -> tuple[Operand, ...]:
+def padded(problem: Problem, params: Params) -> tuple[Tensor, ...]:
     """Its operands with a gap between their lines, if they may have one. A page keeps any alignment."""
     gap = PAGE // problem.precision.input.bytes
     return tuple(each._replace(padded=each.padded and each.padded + gap) for each in problem.operands(params))

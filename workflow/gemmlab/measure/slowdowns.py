@@ -16,7 +16,7 @@ from gemmlab.measure.pair import Pair, repeated
 from gemmlab.measure.probes import probes_of, wide_block
 from gemmlab.measure.runner import Runner
 from gemmlab.measure.workspace import Workspace
-from gemmlab.model import Array, Shape, format_shape
+from gemmlab.model import Shape, format_shape
 from gemmlab.records.format import Measurement, Slowdown
 from gemmlab.runtimes.base import Clock
 
@@ -91,7 +91,7 @@ class _Timer:
         self._prepared: dict[bool, tuple[Workspace, Clock]] = {}
         small = tuple(map(min, shape, self._problem.operation.probe_shapes[-1]))
         self._small = probes_of(case.inputs, small, runner.declared)
-        self.loading = 0.0  # the seconds that it last took to write A and B
+        self.loading = 0.0  # the seconds that it last took to write the inputs
 
     def ordinary(self, enough: float) -> float:
         return self._visit(self._small.uniform, enough)
@@ -120,9 +120,10 @@ class _Timer:
         workspace, clock = self._prepare(is_aligned)
         self._runner.enter(f"{format_shape(self._problem.shape)}, timing its probes")
         start = time.perf_counter()
-        for buffer in (workspace.a, workspace.b):
-            block: Array = pair.matrix(buffer.name.lower())[:, :].astype(buffer.operand.format.dtype)
-            buffer.fill(partial(repeated, block, buffer.operand.shape))
+        for buffer in workspace.inputs:
+            operand = buffer.operand
+            block = pair.matrix(operand.name)[operand.whole].astype(operand.format.dtype)
+            buffer.fill(partial(repeated, block, operand.shape))
         self.loading = time.perf_counter() - start
         samples: list[float] = []
         while len(samples) < CALLS_PER_VISIT and sum(samples) < VISIT_SECONDS:
@@ -137,7 +138,7 @@ class _Timer:
             runner, params = self._runner, self._case.variant.params
             operands = self._problem.operands(params)
             if not is_aligned:
-                workspace = runner.workspace(operands, dict.fromkeys("ABC", Placement(shift=1)))
+                workspace = runner.workspace(operands, {each.name: Placement(shift=1) for each in operands})
             elif self._problem == self._case.problem:
                 workspace = runner.used_workspace(operands)
             else:

@@ -58,7 +58,7 @@ class Trial:
             verdict = verdict._replace(fault=f"{verdict.fault}. {hint}")
         self._accept(verdict)
         if save_to:
-            c = self._workspace.c.host
+            c = self._workspace.output.host
             np.save(save_to, c.astype(np.float32) if c.dtype.kind == "V" else c)  # .npy has no bfloat16
         if self._timed.limit is None:
             self._take_checksum()
@@ -91,7 +91,7 @@ class Trial:
         self.result.conditions = Conditions(
             **{name: figure for observer in observers for name, figure in observer.figures().items()}
         )
-        for turn in range(EXACT_CALLS_IF_BLUNT if is_blunt(self._timed, self._workspace.c.host) else 1):
+        for turn in range(EXACT_CALLS_IF_BLUNT if is_blunt(self._timed, self._workspace.output.host) else 1):
             stage = f"{self._where}, on new inputs after timing"
             self._accept(self._call_on(self._exact, stage, turn + 1))
         if self._timed.limit is not None and self._summary.checksum:
@@ -134,7 +134,7 @@ class Trial:
     def _take_checksum(self) -> None:
         """C has just been found equal to the reference, element by element."""
         self.result.checksum = values.checksum(
-            self._workspace.c.host, dtype=self._case.problem.precision.output.name
+            self._workspace.output.host, dtype=self._case.problem.precision.output.name
         )
         if self.result.checksum != self._summary.checksum:
             raise OSError(f"the reference in {self._case.inputs.folder} is damaged. Delete that folder")

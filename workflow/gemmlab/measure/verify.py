@@ -1,4 +1,4 @@
-"""Compare a matrix with its reference, element by element, and say what is wrong so that the bug can be found."""
+"""Compare a tensor with its reference, element by element, and say what is wrong so that the bug can be found."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 
 from gemmlab.measure.pair import Pair
-from gemmlab.model import Array, Operand
+from gemmlab.model import AXIS_WORDS, Array, Order, Shape, Tensor, stored
 from gemmlab.operations.tiles import Tile, map_tiles
 
 
@@ -19,13 +19,12 @@ class Verdict(NamedTuple):
 class _Misses(NamedTuple):
     wrong: int
     unwritten: int
-    first: tuple[int, int]
-    rows: tuple[int, int]
-    columns: tuple[int, int]
+    first: Shape
+    spans: list[tuple[int, int]]  # along each axis
 
 
 def verify(
-    got: Array, pair: Pair, order: str, poison: int | None = None, against: str = "reference"
+    got: Array, pair: Pair, order: Order, poison: int | None = None, against: str = "reference"
 ) -> Verdict:
     """Hold `got` against one of the pair's matrices; `poison` is the bits that it held before."""
     limit = pair.limit if against == "reference" else None
@@ -48,18 +47,18 @@ def verify(
     misses = [miss for _, miss in tiles if miss]
     if not misses:
         return Verdict(error, None)
-    row, column = min(miss.first for miss in misses)
-    first = np.s_[row : row + 1, column : column + 1]
-    fault = _describe(misses, got, pair.matrix(against)[first][0, 0], poison)
+    place = min(miss.first for miss in misses)
+    first = tuple(slice(index, index + 1) for index in place)
+    fault = _describe(misses, got, pair.matrix(against)[first].flat[0], poison)
     if error is not None:
         fault += f"; the largest error is {error:.3g} u|A||B|, and the limit {limit:g}"
-    is_written = got[first].view(f"u{got.itemsize}")[0, 0] != poison
-    return Verdict(error, fault, bool(is_written and np.isnan(got[row, column])))
+    is_written = got[first].view(f"u{got.itemsize}").flat[0] != poison
+    return Verdict(error, fault, bool(is_written and np.isnan(got[place])))
 
 
-def bounds(pair: Pair, c: Operand) -> tuple[Array, Array]:
+def bounds(pair: Pair, c: Tensor) -> tuple[Array, Array]:
     """The least and the greatest value that `verify` accepts in each element of C."""
-    low = np.empty(c.shape, c.format.dtype, "C" if c.order == "C" else "F")
+    low = c.turned(np.empty(stored(c.shape, c.order), c.format.dtype))
     high = low if pair.limit is None else np.empty_like(low)
 
     def write(tile: Tile) -> None:
@@ -87,7 +86,7 @@ def is_blunt(pair: Pair, c: Array) -> bool:
     """Whether the limit is so wide that most sums could be off by half. A corner of C tells."""
     if pair.limit is None:
         return False
-    expected, scale = (pair.matrix(name)[:64, :64] for name in ("reference", "scale"))
+    expected, scale = (pair.matrix(name)[(slice(64),) * c.ndim] for name in ("reference", "scale"))
     return bool(np.sum(np.abs(expected) / 2 < pair.limit * _roundoff(c) * scale) > np.sum(scale > 0) / 2)
 
 
@@ -119,25 +118,27 @@ def _error(got: Array, expected: Array, scale: Array, pair: Pair) -> Array:
 def _misses(wrong: Array, got: Array, tile: Tile, poison: int | None) -> _Misses | None:
     if not wrong.any():
         return None
-    rows, columns = np.flatnonzero(wrong.any(axis=1)), np.flatnonzero(wrong.any(axis=0))
-    top, left = tile[0].start, tile[1].start
+    axes = set(range(wrong.ndim))
+    hit = [tile[axis].start + np.flatnonzero(wrong.any(axis=tuple(axes - {axis}))) for axis in sorted(axes)]
+    first = np.unravel_index(wrong.argmax(), wrong.shape)
     return _Misses(
         wrong=int(np.count_nonzero(wrong)),
         unwritten=int(np.count_nonzero(wrong & (got.view(f"u{got.itemsize}") == poison))),
-        first=(top + int(rows[0]), left + int(wrong[rows[0]].argmax())),
-        rows=(top + int(rows[0]), top + int(rows[-1])),
-        columns=(left + int(columns[0]), left + int(columns[-1])),
+        first=tuple(part.start + int(index) for part, index in zip(tile, first, strict=True)),
+        spans=[(int(places[0]), int(places[-1])) for places in hit],
     )
 
 
 def _describe(misses: list[_Misses], got: Array, expected: object, poison: int | None) -> str:
     count, unwritten = sum(miss.wrong for miss in misses), sum(miss.unwritten for miss in misses)
     first = min(miss.first for miss in misses)
-    rows, columns = ([end for miss in misses for end in getattr(miss, axis)] for axis in ("rows", "columns"))
+    ends = np.hstack([miss.spans for miss in misses])
+    *spans, last = (
+        f"{word} {min(x)}-{max(x)}" for word, x in zip(AXIS_WORDS[-got.ndim :], ends, strict=True)
+    )
     text = (
-        f"{count} of {got.size} elements differ, in rows {min(rows)}-{max(rows)} and "
-        f"columns {min(columns)}-{max(columns)}; the first, at [{first[0]}, {first[1]}], "
-        f"got {got[first]!s}, expected {expected!s}"
+        f"{count} of {got.size} elements differ, in {', '.join(spans)} and {last}; "
+        f"the first, at {list(first)}, got {got[first]!s}, expected {expected!s}"
     )
     if poison is None:
         return text

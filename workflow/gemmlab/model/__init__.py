@@ -2,10 +2,10 @@
 
 from gemmlab.model.caveats import CAVEATS
 from gemmlab.model.machine import ComputeDevice, Cpu, DeviceKind, Gpu, Machine, Target
-from gemmlab.model.operation import Array, Call, Operation, Shape, Transpose, format_shape
 from gemmlab.model.precision import FORMATS, FULL, WIDE_FORMATS, Declared, Factors, Format, Precision, Sums
-from gemmlab.model.problem import NOISE, Operand, Problem, Values
+from gemmlab.model.problem import NOISE, Call, Operation, Parameter, Problem, Transpose, Values
 from gemmlab.model.resources import GpuFunction, Resources
+from gemmlab.model.tensor import AXIS_WORDS, Array, Order, Shape, Tensor, format_shape, stored
 from gemmlab.model.variant import (
     AXES,
     NO_FLAGS,
@@ -20,6 +20,7 @@ from gemmlab.model.variant import (
 
 __all__ = [
     "AXES",
+    "AXIS_WORDS",
     "CAVEATS",
     "FORMATS",
     "FULL",
@@ -38,8 +39,9 @@ __all__ = [
     "Gpu",
     "GpuFunction",
     "Machine",
-    "Operand",
     "Operation",
+    "Order",
+    "Parameter",
     "Params",
     "Precision",
     "Problem",
@@ -50,9 +52,11 @@ __all__ = [
     "Sums",
     "Sweep",
     "Target",
+    "Tensor",
     "Transpose",
     "Values",
     "Variant",
     "format_params",
     "format_shape",
+    "stored",
 ]

@@ -14,7 +14,6 @@ class Format(NamedTuple):
     scalar: type  # NumPy's, or that of ml_dtypes
     aliases: tuple[str, ...]
     outputs: tuple[str, ...]  # what C may be in when A and B are in this format; the first is the default
-    on_tensor_cores: str  # the format in which tensor cores can do its work
     c_type: str
     cuda_type: str
     poison: int  # a signalling NaN: read as a value, it ruins the result, and any arithmetic changes its bits
@@ -45,20 +44,20 @@ class Format(NamedTuple):
 FORMATS = {
     row.name: row
     for row in (
-        Format("float32", np.float32, ("float", "fp32", "f32", "single"), ("float32",), "float16",
+        Format("float32", np.float32, ("float", "fp32", "f32", "single"), ("float32",),
                "float", "float", 0x7F85A5A0, (0x3F85A5A0, 0x4B85A5A0)),
-        Format("float64", np.float64, ("double", "fp64", "f64"), ("float64",), "float64",
+        Format("float64", np.float64, ("double", "fp64", "f64"), ("float64",),
                "double", "double", 0x7FF5A5A5A5A5A5A0, (0x3FF5A5A5A5A5A5A0, 0x4175A5A5A5A5A5A0)),
-        Format("int32", np.int32, ("int", "i32"), ("int32",), "int8",
+        Format("int32", np.int32, ("int", "i32"), ("int32",),
                "int", "int", 0x7F85A5A0, (0x5A5, 0x4B85A5A0)),
-        Format("float16", np.float16, ("half", "fp16", "f16"), ("float16", "float32"), "float16",
+        Format("float16", np.float16, ("half", "fp16", "f16"), ("float16", "float32"),
                "_Float16", "__half", 0x7D50, (0x3C5A, 0x7A5A)),
-        Format("bfloat16", ml_dtypes.bfloat16, ("bf16",), ("bfloat16", "float32"), "bfloat16",
+        Format("bfloat16", ml_dtypes.bfloat16, ("bf16",), ("bfloat16", "float32"),
                "gemmlab::bfloat16", "__nv_bfloat16", 0x7FA0, (0x3F85, 0x4B85)),
         Format("float8_e4m3", ml_dtypes.float8_e4m3fn, ("float8", "fp8", "e4m3", "fp8_e4m3", "float8_e4m3fn"),
-               ("bfloat16", "float16", "float32"), "float8_e4m3",
+               ("bfloat16", "float16", "float32"),
                "gemmlab::float8_e4m3", "__nv_fp8_e4m3", 0x7F, (0x39, 0x7A)),
-        Format("int8", np.int8, ("i8", "s8"), ("int32",), "int8",
+        Format("int8", np.int8, ("i8", "s8"), ("int32",),
                "signed char", "signed char", 0x5A, (0x05, 0x4B)),
     )
 }  # fmt: skip

@@ -1,53 +1,36 @@
-"""What a kernel is asked to compute."""
+"""What a kernel is asked to compute, and the contract that an operation fulfils."""
 
-import math
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, NamedTuple
 
-from gemmlab.model.operation import Operation, Shape, Transpose, format_shape
-from gemmlab.model.precision import Format, Precision
+from gemmlab.errors import UserError
+from gemmlab.model.precision import FULL, Declared, Format, Precision
+from gemmlab.model.tensor import AXIS_WORDS, Array, Order, Role, Shape, Tensor, format_shape
 from gemmlab.model.variant import Params
 
+Call = Callable[[], object]
+Transpose = Literal["none", "a", "b", "both"]  # the factors that are stored transposed
 Values = Literal[
     "uniform", "normal", "positive", "wide", "softmax", "markov", "decaying", "graded", "sparse", "triangular"
 ]
 NOISE: tuple[Values, ...] = ("uniform", "normal", "positive")  # the others are like what programs multiply
 
 
-class Operand(NamedTuple):
-    """One matrix as it lies in memory. A *line* is a contiguous run of elements: a row, or a column."""
+class Parameter(NamedTuple):
+    """A name that a compiled kernel is given."""
 
     name: str
-    axes: str  # the dimensions of its rows and its columns
-    shape: Shape
-    format: Format
-    order: str  # "C" or "F"
-    padded: int | None = None  # elements from one line's start to the next's, if there may be a gap
-
-    @property
-    def lines(self) -> int:
-        return self.shape[0 if self.order == "C" else 1]
-
-    @property
-    def length(self) -> int:
-        return self.shape[1 if self.order == "C" else 0]
-
-    @property
-    def stride(self) -> int:
-        return self.padded or self.length
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def bytes(self) -> int:
-        return self.lines * self.stride * self.format.bytes
+    format: Format | None = None  # of what it points to; a size or a stride has none
+    is_output: bool = False
+    is_declared: bool = True  # by the entry point. A `call` sees the others too
 
 
 @dataclass(frozen=True)
 class Problem:
-    operation: Operation
+    operation: "Operation"
     precision: Precision
     shape: Shape
     transpose: Transpose = "none"
@@ -59,16 +42,63 @@ class Problem:
         words += [f"transpose-{self.transpose}"] * (self.transpose != "none")
         return "-".join(words + [self.values] * (self.values != "uniform"))
 
-    def operands(self, params: Params | None = None) -> tuple[Operand, ...]:
-        """A, B and C, padded as the operation's params ask, or else without gaps."""
-        padded = self.operation.stride(self, params) if params else None
-        formats = (self.precision.input, self.precision.input, self.precision.output)
-        order, sizes = self.operation.order, self.sizes
-        orders = ["F" if self.transpose in (name, "both") else order for name in "ab"] + [order]
-        return tuple(
-            Operand(name, axes, (sizes[axes[0]], sizes[axes[1]]), each, stored, padded)
-            for name, axes, each, stored in zip("ABC", self.operation.axes, formats, orders, strict=True)
-        )
+    def tensor(self, name: str, axes: str, role: Role = "factor") -> Tensor:
+        """For an operation's `tensors`: one with the format and the order that its role implies."""
+        number = self.precision.input if role == "factor" else self.precision.output
+        order = "F" if role == "factor" and self.transpose in (name, "both") else self.operation.order
+        return Tensor(name, axes, tuple(map(self.sizes.__getitem__, axes)), number, role, order, follows=axes)
+
+    def operands(self, params: Params | None = None) -> tuple[Tensor, ...]:
+        """Its tensors, padded as the operation's params ask, or else without gaps."""
+        tensors = self.operation.tensors(self)
+        if params and (padded := self.operation.stride(self, params)):
+            return tuple(each._replace(padded=padded) for each in tensors)
+        return tensors
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        return self.operands()[:-1]
+
+    @property
+    def output(self) -> Tensor:
+        return self.operands()[-1]
+
+    def named(self, name: str) -> Tensor:
+        """That input. Any other name, such as the reference's, stands for something like the output."""
+        return next((each for each in self.inputs if each.name == name), self.output)
+
+    def fitted(self, shapes: Iterable[Shape]) -> "Problem":
+        """The one whose first tensors have these shapes; a UserError if they do not fit together."""
+        known: dict[str, tuple[int, str, str]] = {}
+        for tensor, shape in zip(self.operands(), shapes, strict=False):
+            whole = f"{tensor.label} is {format_shape(shape)}"
+            if len(shape) != len(tensor.axes):
+                raise UserError(f"{whole}, but {self.operation.name} needs {' x '.join(tensor.axes)}.")
+            for axis, size, word in zip(tensor.axes, shape, AXIS_WORDS[-len(shape) :], strict=True):
+                part = f"{tensor.label} has {size} {word}"
+                if (first := known.setdefault(axis, (size, whole, part)))[0] != size:
+                    what = "shapes" if axis in self.output.axes else "inner sizes"
+                    raise UserError(f"the {what} differ: {first[1]} and {whole}, so {first[2]} but {part}.")
+        return replace(self, shape=tuple(known[axis][0] for axis in self.operation.dimensions))
+
+    def parameters(self) -> tuple[Parameter, ...]:
+        """The sizes, then each tensor with its stride. A stride that several share follows the last of them."""
+        found = {axis: Parameter(axis) for axis in self.sizes}
+        for each in self.operands():
+            found[each.name] = Parameter(each.name, each.format, each.role == "output")
+            for name in filter(None, (f"ld{each.name}", each.ld)):
+                found.pop(name, None)
+                found[name] = Parameter(name, is_declared=name == each.ld)
+        return tuple(found.values())
+
+    def arguments(self, arrays: Sequence[Array]) -> dict[str, int | Array]:
+        """The values of its `parameters`. Raises ValueError unless the arrays lie as its tensors do."""
+        found: dict[str, int | Array] = {**self.sizes}
+        for each, array in zip(self.operands(), arrays, strict=True):
+            found[each.name], found[f"ld{each.name}"] = array, (stride := each.stride_of(array))
+            if each.ld and found.setdefault(each.ld, stride) != stride:
+                raise ValueError(f"{self.operation.name} needs arrays with one leading dimension")
+        return found
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -80,9 +110,110 @@ class Problem:
 
     @property
     def bytes(self) -> int:
-        """The size of the three matrices, which is also the least that a kernel must move."""
+        """The size of its tensors, which is also the least that a kernel must move."""
         return sum(operand.bytes for operand in self.operands())
 
     @property
     def unit(self) -> str:
         return self.operation.unit(self.precision)
+
+
+@dataclass(frozen=True)
+class Operation(ABC):
+    """Its methods take the inputs in the order of its `tensors`."""
+
+    name: ClassVar[str]
+    dimensions: ClassVar[str]
+    order: ClassVar[Order] = "C"
+    largest: ClassVar[Shape]  # sizes are 32-bit in CUDA kernels
+    awkward_shapes: ClassVar[tuple[Shape, ...]]  # what a kernel must get right before it is timed
+    probe_shapes: ClassVar[tuple[Shape, ...]]  # likewise; its caveats are then looked for on these
+    rated_by: ClassVar[Literal["flops", "bytes"]]
+    exact_results: ClassVar[str]  # what the methods text calls the results that have no error limit
+    param_units: ClassVar[dict[str, str]] = {}
+
+    def unit(self, precision: Precision) -> str:
+        if self.rated_by == "bytes":
+            return "GB/s"
+        return "GFLOP/s" if precision.input.is_float else "GOP/s"
+
+    def parse_shape(self, given: int | str | Sequence[int]) -> Shape:
+        """From `4096`, `"5124x700x2048"` or `[5124, 700, 2048]`."""
+        words = re.split(r"\s*[xX×*,]\s*", str(given).strip()) if isinstance(given, int | str) else given
+        are_whole = all(re.fullmatch(r"-?\d+", str(word)) for word in words)
+        if not are_whole or len(words) not in (1, len(self.dimensions)):
+            raise UserError(
+                f"{given} is not a shape for {self.name}. Give one whole number, "
+                f"or {len(self.dimensions)}: {' x '.join(self.dimensions)}."
+            )
+        shape = tuple(map(int, words)) * (len(self.dimensions) // len(words))
+        for name, size, largest in zip(self.dimensions, shape, self.largest, strict=True):
+            if not 1 <= size <= largest:
+                raise UserError(f"{name} is {size}, but must be from 1 to {largest}.")
+        return shape
+
+    def shape_like(self, m: int, n: int, k: int) -> Shape:
+        """With those of these sizes that it has, and two of anything else."""
+        return tuple({"m": m, "n": n, "k": k}.get(axis, 2) for axis in self.dimensions)
+
+    def example(self, precision: Precision, transpose: Transpose = "none") -> Problem:
+        """For whatever does not depend on the shape."""
+        return Problem(self, precision, self.shape_like(1024, 1024, 1024), transpose)
+
+    def check(self, precision: Precision, transpose: Transpose) -> None:
+        """Raise a UserError for a kind of problem that it does not have."""
+        return None
+
+    def default_params(self, precision: Precision) -> dict[str, int]:
+        """The params that belong to the operation, and so to all its kernels."""
+        return {}
+
+    def param_value(self, name: str, given: object, precision: Precision) -> int:
+        """The value that one of `default_params` takes when it is `given`; a UserError for a bad one."""
+        raise NotImplementedError
+
+    def stride(self, problem: Problem, params: Params) -> int | None:
+        """Elements from the start of one row (or column) to the next's; None if there are no gaps."""
+        return None
+
+    def error_limit(self, problem: Problem, from_files: bool, declared: Declared = FULL) -> float | None:
+        """How far a result may be off, in units of u times `scale`; None if it must be exact."""
+        return None
+
+    def scale(self, *inputs: Array) -> Array:
+        """Per element, the size that rounding errors are proportional to. Needed with an `error_limit`."""
+        raise NotImplementedError
+
+    def underflow(self, problem: Problem, declared: Declared = FULL) -> float:
+        """The absolute error that underflow may add to `error_limit`."""
+        return 0.0
+
+    def single_terms(self, problem: Problem, seed: list[int]) -> dict[str, Array]:
+        """Inputs, reference and scale with one term in each sum. Needed with an `error_limit`."""
+        raise NotImplementedError
+
+    def cancelling_terms(self, problem: Problem, bound: int, seed: list[int]) -> dict[str, Array]:
+        """Inputs and reference of integers, whose results any format holds. Needed with an `error_limit`."""
+        raise NotImplementedError
+
+    def extreme_terms(self, problem: Problem) -> dict[str, Array]:
+        """Inputs and reference whose sums grow as fast as they can. Needed for int8."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def tensors(self, problem: Problem) -> tuple[Tensor, ...]:
+        """In the order of the entry point, with the output last."""
+
+    @abstractmethod
+    def flops(self, shape: Shape) -> int: ...
+
+    @abstractmethod
+    def reference(self, *inputs: Array) -> Array: ...
+
+    @abstractmethod
+    def exact_bound(self, shape: Shape) -> int:
+        """The largest integer inputs, within a byte, with which no dtype rounds in any order of summation."""
+
+    @abstractmethod
+    def exact_reference(self, *inputs: Array) -> Array:
+        """The result for int8 inputs within `exact_bound`."""

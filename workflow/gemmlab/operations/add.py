@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from gemmlab.errors import UserError
-from gemmlab.model import Array, Operation, Params, Precision, Problem, Shape, Transpose, format_shape
+from gemmlab.model import Array, Operation, Params, Precision, Problem, Shape, Tensor, Transpose
 
 LARGEST_ALIGN = 4096  # what the buffers themselves are aligned to
 
@@ -14,9 +14,7 @@ LARGEST_ALIGN = 4096  # what the buffers themselves are aligned to
 class Add(Operation):
     name = "add"
     dimensions = "mn"
-    axes = ("mn", "mn", "mn")
     order = "F"
-    signature = "{size} m, {size} n, const T* a, const T* b, {output}* c, {size} ld"
     largest = (2**31 - LARGEST_ALIGN, 2**31 - 1)
     awkward_shapes = (
         *((1, 1), (37, 53), (129, 17), (3, 257), (1031, 5), (132, 9), (3, 4139), (4133, 3)),
@@ -27,10 +25,9 @@ class Add(Operation):
     exact_results = "sums"
     param_units: ClassVar = {"align": "bytes"}
 
-    def shape_of(self, a: Shape, b: Shape) -> Shape:
-        if a != b:
-            raise UserError(f"the shapes differ: A is {format_shape(a)} and B is {format_shape(b)}.")
-        return a
+    def tensors(self, problem: Problem) -> tuple[Tensor, ...]:
+        plain = problem.tensor("a", "mn"), problem.tensor("b", "mn"), problem.tensor("c", "mn", "output")
+        return tuple(each._replace(ld="ld") for each in plain)
 
     def flops(self, shape: Shape) -> int:
         return math.prod(shape)
@@ -54,18 +51,6 @@ class Add(Operation):
     def stride(self, problem: Problem, params: Params) -> int | None:
         step = max(1, int(params["align"]) // problem.precision.input.bytes)
         return -(-problem.shape[0] // step) * step
-
-    def arguments(
-        self, a: Array, b: Array, c: Array, transpose: Transpose = "none"
-    ) -> tuple[int | Array, ...]:
-        m, n = c.shape
-        alike = all((x.shape, x.strides) == (c.shape, c.strides) for x in (a, b))
-        if not alike or (m > 1 and c.strides[0] != c.dtype.itemsize):
-            raise ValueError("add needs three column-major arrays of one shape and leading dimension")
-        return m, n, a, b, c, max(m, c.strides[1] // c.dtype.itemsize)
-
-    def part(self, a: Array, b: Array, c: Array, lines: slice) -> tuple[Array, Array, Array]:
-        return a[:, lines], b[:, lines], c[:, lines]
 
     def reference(self, a: Array, b: Array) -> Array:
         return np.add(a, b, order="F")

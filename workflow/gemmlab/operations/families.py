@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gemmlab.model import NOISE, Array, Format, Operand, Problem, Shape, Values
+from gemmlab.model import NOISE, Array, Format, Problem, Shape, Tensor, Values
 from gemmlab.operations import values
 from gemmlab.operations.tiles import Tile, map_tiles
 
@@ -21,13 +21,13 @@ _LOGIT_DEVIATION = 8  # in powers of two. Two or three probabilities then hold m
 _ONE_IN = 100  # of a sparse matrix's elements
 
 
-def draw(problem: Problem, operand: Operand, seed: list[int]) -> Array:
-    """A or B, with the same values however it is stored."""
+def draw(problem: Problem, operand: Tensor, seed: list[int]) -> Array:
+    """A factor, with the same values however it is stored."""
     number, order = operand.format, problem.operation.order
     if problem.values in NOISE:
         return values.draw(problem.values, operand.shape, number, order, seed)
     source, matrix = _Source(operand.shape, number, seed), np.empty(operand.shape, number.dtype, order)
-    family = source.family(problem.values, is_first=operand.name == "A")
+    family = source.family(problem.values, is_first=operand.name == problem.inputs[0].name)
     # A kernel that flushes subnormals has only a caveat, so they are left out unless the limit allows for that.
     keeps_all = not number.is_float or problem.operation.underflow(problem) >= float(number.limits.tiny)
 
@@ -70,38 +70,38 @@ class _Source:
         def weights(tile: Tile) -> Array:
             return _exp2(_LOGIT_DEVIATION * values.normal(self._words(tile)))
 
-        def totals_of(tile: Tile) -> tuple[int, Array]:
+        def totals_of(tile: Tile) -> tuple[Shape, Array]:
             # Unlike a sum, a running sum has only one order.
-            return tile[0].start, np.cumsum(weights(tile), axis=1)[:, -1:].copy()
+            return _corner(tile)[:-1], np.cumsum(weights(tile), axis=-1)[..., -1:].copy()
 
-        totals: dict[int, Array] = defaultdict(float)
+        totals: dict[Shape, Array] = defaultdict(float)
         for top, part in map_tiles(totals_of, self.shape, "C"):
             totals[top] += part
         whole = 2.0 ** max(0, self.number.limits.minexp + 12)  # 1, but in float8, which would hold too few
-        return lambda tile: weights(tile) / totals[tile[0].start] * whole
+        return lambda tile: weights(tile) / totals[_corner(tile)[:-1]] * whole
 
     def _decaying(self, tile: Tile) -> Array:
         """A Gaussian of the distance from the diagonal, which reaches zero half way to the corners."""
-        rows, columns = ((self._places(tile, axis) + 0.5) / self.shape[axis] for axis in (0, 1))
+        rows, columns = ((self._places(tile, axis) + 0.5) / self.shape[axis] for axis in (-2, -1))
         distance, limits = 2 * (rows - columns), self.number.limits
         jitter = (self._words(tile) & 2**52 - 1) * 2.0**-52
         return _exp2((limits.minexp - limits.nmant) * distance * distance - jitter)
 
     def _graded(self, tile: Tile, is_first: bool) -> Array:
-        axis, (low, high) = int(is_first), self._exponents(20)
+        axis, (low, high) = -1 if is_first else -2, self._exponents(20)
         growth = (high - low) * ((self._places(tile, axis) + 0.5) / self.shape[axis] - 0.5)
         return self._ordinary(tile) * _exp2(growth if is_first else -growth)
 
     def _sparse(self, tile: Tile) -> Array:
         words = self._words(tile)
         is_kept = (words & 2**31 - 1) % _ONE_IN == 0
-        is_kept[0, 0] |= tile[0].start == tile[1].start == 0  # so that not even a small C is all zeros
+        is_kept.flat[0] |= not any(_corner(tile))  # so that not even a small C is all zeros
         part = np.zeros(words.shape)
         part[is_kept] = self._ordinary_of(words[is_kept])
         return part
 
     def _triangular(self, tile: Tile) -> Array:
-        return np.where(self._places(tile, 0) >= self._places(tile, 1), self._ordinary(tile), 0)
+        return np.where(self._places(tile, -2) >= self._places(tile, -1), self._ordinary(tile), 0)
 
     def _ordinary(self, tile: Tile) -> Array:
         return self._ordinary_of(self._words(tile))
@@ -117,14 +117,18 @@ class _Source:
         return (-reach, reach) if limits.maxexp > 2 * reach else (limits.minexp, 4)
 
     def _places(self, tile: Tile, axis: int) -> Array:
-        """The numbers of its rows as a column, or of its columns as a row."""
-        return np.expand_dims(np.arange(*tile[axis].indices(self.shape[axis])), 1 - axis)
+        """The numbers of its rows (-2) as a column, or of its columns (-1) as a row."""
+        return np.expand_dims(np.arange(*tile[axis].indices(self.shape[axis])), -3 - axis)
 
     def _words(self, tile: Tile) -> Array:
-        rows, columns = (range(*part.indices(size)) for part, size in zip(tile, self.shape, strict=True))
-        generator = np.random.PCG64(self.seed).advance(rows.start * self.shape[1] + columns.start)
-        words: Array = generator.random_raw((len(rows), len(columns)))
+        sizes = [len(range(size)[part]) for part, size in zip(tile, self.shape, strict=True)]
+        generator = np.random.PCG64(self.seed).advance(int(np.ravel_multi_index(_corner(tile), self.shape)))
+        words: Array = generator.random_raw(tuple(sizes))
         return words.view(np.int64)
+
+
+def _corner(tile: Tile) -> Shape:
+    return tuple(part.start for part in tile)
 
 
 def _exp2(exponents: Array) -> Array:

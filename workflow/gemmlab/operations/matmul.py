@@ -7,8 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import threadpoolctl
 
-from gemmlab.errors import UserError
-from gemmlab.model import FULL, Array, Declared, Operation, Problem, Shape, Transpose, format_shape
+from gemmlab.model import FULL, Array, Declared, Operation, Problem, Shape, Tensor
 from gemmlab.operations import terms
 from gemmlab.operations.tiles import Tile, map_tiles
 
@@ -22,51 +21,25 @@ _BLAS = threadpoolctl.ThreadpoolController().select(user_api="blas")  # NumPy's,
 class Matmul(Operation):
     name = "matmul"
     dimensions = "mnk"
-    axes = ("mk", "kn", "mn")
-    order = "C"
-    signature = "{size} m, {size} n, {size} k, const T* a, const T* b, {output}* c"
     largest = (2**31 - 1, 2**31 - 1, 2**24)  # past this k, not even a sum of ones is exact in float32
     awkward_shapes = (
         *((1, 1, 1), (37, 53, 29), (33, 17, 131), (129, 257, 65), (263, 131, 3), (132, 260, 36)),
         *((4133, 19, 11), (13, 4139, 17), (11, 19, 4153)),  # past the panels that are cut to fit a cache
-        *(
-            (1, 131, 67),
-            (131, 1, 67),
-            (67, 131, 1),
-            (1, 1, 131),
-            (45, 45, 45),
-        ),  # often have code of their own
+        *((1, 131, 67), (131, 1, 67), (67, 131, 1), (1, 1, 131), (45, 45, 45)),  # often special cases
     )
     probe_shapes = ((37, 53, 29), (136, 264, 40), (128, 256, 64))  # ragged, in whole vectors, in whole tiles
     rated_by = "flops"
     exact_results = "products of integers"
 
-    def shape_of(self, a: Shape, b: Shape) -> Shape:
-        if a[1] != b[0]:
-            raise UserError(
-                f"the inner sizes differ: A is {format_shape(a)} and B is {format_shape(b)}, "
-                f"so A has {a[1]} columns but B has {b[0]} rows."
-            )
-        return a[0], b[1], a[1]
+    def tensors(self, problem: Problem) -> tuple[Tensor, ...]:
+        return problem.tensor("a", "mk"), problem.tensor("b", "kn"), problem.tensor("c", "mn", "output")
 
     def flops(self, shape: Shape) -> int:
         return 2 * math.prod(shape)
 
-    def arguments(
-        self, a: Array, b: Array, c: Array, transpose: Transpose = "none"
-    ) -> tuple[int | Array, ...]:
-        (m, n), k = c.shape, a.shape[1]
-        stored = (a.T if transpose in ("a", "both") else a, b.T if transpose in ("b", "both") else b, c)
-        if (a.shape, b.shape) != ((m, k), (k, n)) or not all(x.flags.c_contiguous for x in stored):
-            raise ValueError("matmul needs C-contiguous arrays of shapes (m, k), (k, n) and (m, n)")
-        return m, n, k, a, b, c
-
-    def part(self, a: Array, b: Array, c: Array, lines: slice) -> tuple[Array, Array, Array]:
-        return a[lines], b, c[lines]
-
     def error_limit(self, problem: Problem, from_files: bool, declared: Declared = FULL) -> float | None:
         """docs/verification.md derives each term."""
-        precision, k = problem.precision, problem.shape[2]
+        precision, k = problem.precision, problem.sizes["k"]
         if not precision.output.is_float:
             return None
         limit = 32.0
@@ -83,7 +56,7 @@ class Matmul(Operation):
 
     def underflow(self, problem: Problem, declared: Declared = FULL) -> float:
         in_float16 = "float16" in declared
-        return problem.shape[2] * (
+        return problem.sizes["k"] * (
             2.0**-22 if in_float16 else float(problem.precision.sums.limits.smallest_normal)
         )
 
@@ -109,7 +82,7 @@ class Matmul(Operation):
         return _product(a, b, np.float64)
 
     def exact_bound(self, shape: Shape) -> int:
-        return min(127, math.isqrt(2**24 // shape[2]))
+        return min(127, math.isqrt(2**24 // shape[-1]))
 
     def exact_reference(self, a: Array, b: Array) -> Array:
         return _by_blocks(a, b, np.float32, lambda x, y: x.astype(np.float32) @ y.astype(np.float32))

@@ -1,5 +1,7 @@
 """Work through a large matrix a tile at a time, so that it takes all cores and little memory."""
 
+import itertools
+import math
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from gemmlab.allowance import usable_cpus
-from gemmlab.model import Array, Shape
+from gemmlab.model import Array, Order, Shape, stored
 
 TILE_ELEMENTS = 2**19
 
@@ -20,14 +22,14 @@ _THREADS = min(len(_CORES), 8)
 # Without this one, each tile's temporaries would go back to the system, and be faulted in again for the next.
 np.empty(31 << 20, np.uint8)
 
-Tile = tuple[slice, slice]
+Tile = tuple[slice, ...]
 Result = TypeVar("Result")
 
 
 class Lazy:
-    """A matrix that is computed only where a tile of it is asked for."""
+    """An array that is computed only where a tile of it is asked for."""
 
-    def __init__(self, compute: Callable[[slice, slice], Array]) -> None:
+    def __init__(self, compute: Callable[..., Array]) -> None:
         self._compute = compute
 
     def __getitem__(self, tile: Tile) -> Array:
@@ -40,20 +42,18 @@ def _spread() -> None:
 
 
 def takes_threads(shape: Shape) -> bool:
-    return shape[0] * shape[1] > TILE_ELEMENTS
+    return math.prod(shape) > TILE_ELEMENTS
 
 
-def map_tiles(work: Callable[[Tile], Result], shape: Shape, order: str) -> Iterator[Result]:
+def map_tiles(work: Callable[[Tile], Result], shape: Shape, order: Order) -> Iterator[Result]:
     """`work` on each tile, in the order of memory. Tiles are whole lines, or pieces of one."""
-    lines, length = shape if order == "C" else shape[::-1]
-    step = max(1, TILE_ELEMENTS // length)
-    tiles = [
-        (slice(line, line + step), slice(start, start + TILE_ELEMENTS))
-        for line in range(0, lines, step)
-        for start in range(0, length, TILE_ELEMENTS)
-    ]
-    if order == "F":
-        tiles = [(along, across) for across, along in tiles]
+    sizes = stored(shape, order)
+    steps = [max(1, TILE_ELEMENTS // math.prod(sizes[axis + 1 :])) for axis in range(len(sizes))]
+    cuts = (
+        [slice(start, start + step) for start in range(0, size, step)]
+        for size, step in zip(sizes, steps, strict=True)
+    )
+    tiles = [stored(tile, order) for tile in itertools.product(*cuts)]
     if len(tiles) == 1:
         yield work(tiles[0])
         return

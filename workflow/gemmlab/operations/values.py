@@ -12,14 +12,14 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gemmlab.model import FORMATS, Array, Format, Shape, Values
-from gemmlab.operations.tiles import map_tiles
+from gemmlab.model import FORMATS, Array, Format, Order, Shape, Values
+from gemmlab.operations.tiles import Tile, map_tiles
 
 _CHUNK = 2**18  # elements; a multiple of 8, so that no raw bits are dropped between chunks
 _QUANTILE_BITS = 14
 
 
-def draw(kind: Values, shape: Shape, number: Format, order: str, seed: list[int]) -> Array:
+def draw(kind: Values, shape: Shape, number: Format, order: Order, seed: list[int]) -> Array:
     """Narrow floats are float32's values, rounded. int8 leaves out -128, which has no negative."""
     if not number.is_float:
         largest = np.iinfo(number.dtype).max
@@ -43,7 +43,7 @@ def draw(kind: Values, shape: Shape, number: Format, order: str, seed: list[int]
     return _generate(shape, number.dtype, order, seed, f"<i{wide.itemsize}", convert)
 
 
-def uniform(shape: Shape, dtype: str, order: str, seed: list[int]) -> Array:
+def uniform(shape: Shape, dtype: str, order: Order, seed: list[int]) -> Array:
     """Floats in [-1, 1), or integers over the whole range."""
     return draw("uniform", shape, FORMATS[dtype], order, seed)
 
@@ -62,7 +62,7 @@ def _quantiles() -> Array:
     return np.round([normal.inv_cdf((step + 0.5) / count) * 2**20 for step in range(count)]) / 2**20
 
 
-def small_integers(shape: Shape, bound: int, order: str, seed: list[int]) -> Array:
+def small_integers(shape: Shape, bound: int, order: Order, seed: list[int]) -> Array:
     """int8 from -bound to bound, where 128 wraps around to -128."""
     return _generate(
         shape, "int8", order, seed, "<u2", lambda bits: (bits % (2 * bound + 1)).view("<i2") - bound
@@ -70,7 +70,12 @@ def small_integers(shape: Shape, bound: int, order: str, seed: list[int]) -> Arr
 
 
 def _generate(
-    shape: Shape, dtype: DTypeLike, order: str, seed: list[int], bits: str, convert: Callable[[Array], Array]
+    shape: Shape,
+    dtype: DTypeLike,
+    order: Order,
+    seed: list[int],
+    bits: str,
+    convert: Callable[[Array], Array],
 ) -> Array:
     generator = np.random.PCG64(seed)
     flat: Array = np.empty(math.prod(shape), dtype)
@@ -87,7 +92,7 @@ def checksum(*matrices: Array, dtype: str) -> str:
     crc = 0
     for matrix in matrices:
 
-        def canonical(tile: tuple[slice, slice], matrix: Array = matrix) -> Array:
+        def canonical(tile: Tile, matrix: Array = matrix) -> Array:
             with np.errstate(invalid="ignore"):
                 # -0 + 0 is +0
                 return np.ascontiguousarray(matrix[tile] + 0, little_endian).view(np.uint8)

@@ -19,7 +19,7 @@ from gemmlab.study.config.model import Experiment, MatrixFile
 def inputs_of(experiment: Experiment, seed: int, folder: Path) -> list[Inputs]:
     operation, dtype = experiment.operation, experiment.precision.input.name
 
-    def inputs(problem: Problem, files: tuple[Path, Path] | None) -> Inputs:
+    def inputs(problem: Problem, files: tuple[Path, ...] | None) -> Inputs:
         origin = [path.name for path in files] if files else experiment.through_text
         version = digest(seed, origin, code_hash("operations", "measure/inputs.py"))
         return Inputs(
@@ -28,13 +28,14 @@ def inputs_of(experiment: Experiment, seed: int, folder: Path) -> list[Inputs]:
 
     if not experiment.files:
         return [inputs(problem, None) for problem in experiment.problems(experiment.shapes)]
-    a, b = (_converted(file, dtype, folder / "files") for file in experiment.files)
-    styles = [msgspec.json.decode(path.with_suffix(".style").read_bytes(), type=Style) for path in (a, b)]
+    paths = tuple(_converted(file, dtype, folder / "files") for file in experiment.files)
+    styles = [msgspec.json.decode(path.with_suffix(".style").read_bytes(), type=Style) for path in paths]
     for file, own, other in zip(experiment.files, styles, styles[::-1], strict=True):
         check_alike(file.path, own, other)
     with located(" and ".join(str(file.path) for file in experiment.files)):
-        shape = operation.shape_of(*(np.load(path, mmap_mode="r").shape for path in (a, b)))
-        return [inputs(problem, (a, b)) for problem in experiment.problems([operation.parse_shape(shape)])]
+        example = operation.example(experiment.precision)
+        shape = example.fitted(np.load(path, mmap_mode="r").shape for path in paths).shape
+        return [inputs(problem, paths) for problem in experiment.problems([operation.parse_shape(shape)])]
 
 
 def _converted(file: MatrixFile, dtype: str, folder: Path) -> Path:

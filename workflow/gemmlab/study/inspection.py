@@ -3,7 +3,7 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -15,13 +15,12 @@ from unittest import mock
 import numpy as np
 
 from gemmlab.errors import BuildError, Skip, Unavailable
-from gemmlab.model import Array, Call, Operand, Params, Problem
+from gemmlab.model import Array, Call, Params, Problem, Tensor, stored
 from gemmlab.toolchains import TOOLCHAINS
 from gemmlab.toolchains.base import Build, Compiler
 from gemmlab.toolchains.builder import Builder
 from gemmlab.toolchains.native import run
 from gemmlab.toolchains.nvcc import find_program
-from gemmlab.toolchains.nvrtc import as_launched
 from gemmlab.toolchains.unit import Unit
 
 LISTINGS = (".s", ".ptx", ".cubin")
@@ -41,27 +40,25 @@ class Inspector(Builder):
     def inspect(self, problem: Problem, params: Params) -> list[tuple[Unit, Build]]:
         """Each file that the kernel has compiled. Raises BuildError, or Skip if it is not for this problem or GPU."""
         self._problem = problem
-        a, b, c = map(_stand_in, problem.operands())
         with _stand_in_for_cupy(self.multiprocessors):
-            self.prepare(a, b, c, params, problem.transpose)
+            self.prepare(list(map(_stand_in, problem.operands())), params, problem.transpose)
         return list(self._builds.values())
 
-    def prepare_other(self, name: str, a: Array, b: Array, c: Array, params: Params) -> Call:
+    def prepare_other(self, name: str, arrays: Sequence[Array], params: Params) -> Call:
         if not (kernel := self.siblings.get(name)):
             raise BuildError(f"there is no kernel '{name}' to build on")
         params = {key: params.get(key, default) for key, default in kernel.header.params.items()}
         problem = self._problem
         if name != self.kernel.name:  # which may have turned the operands over
-            problem = replace(problem, transpose=self._layout(kernel, a, b, c))
+            problem = replace(problem, transpose=self._layout(kernel, arrays))
         if reason := kernel.unfit(problem, params) or kernel.unfit_gpu(self.architecture(kernel.runtime)):
             raise Skip(reason)
         if not isinstance(toolchain := TOOLCHAINS[kernel.toolchain], Compiler):
-            return toolchain.prepare(self, kernel, problem, (a, b, c), params)
+            return self._prepare_python(kernel, problem, arrays, params)
         unit = self.unit_of(kernel, problem, params)
         self.load(toolchain, unit)
-        if kernel.header.block and not kernel.header.call:
-            build = self._builds[repr(unit)][1]
-            build.resources = as_launched(build, kernel, problem, params, unit)
+        build = self._builds[repr(unit)][1]
+        build.resources = toolchain.resources(build, kernel, problem, params, unit)
         return lambda: None
 
     def architecture(self, runtime: str) -> str | None:
@@ -115,9 +112,9 @@ def _empty(shape: Any, dtype: Any = None, *others: Any, **named: Any) -> Any:
     return np.zeros(shape, dtype).view(_StandIn) if isinstance(dtype, np.dtype) else mock.DEFAULT
 
 
-def _stand_in(operand: Operand) -> Array:
+def _stand_in(operand: Tensor) -> Array:
     """Zeros take no memory until they are written."""
-    return np.zeros(operand.shape, operand.format.dtype, "C" if operand.order == "C" else "F").view(_StandIn)
+    return operand.turned(np.zeros(stored(operand.shape, operand.order), operand.format.dtype).view(_StandIn))
 
 
 class _StandIn(np.ndarray[Any, Any]):

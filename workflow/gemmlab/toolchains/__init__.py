@@ -1,8 +1,7 @@
 """From a kernel's file to the call that is timed: a file for each toolchain, which fulfils the contract in `base`."""
 
 from gemmlab.toolchains.base import Toolchain
-from gemmlab.toolchains.cc import Cc
-from gemmlab.toolchains.cxx import Cxx
+from gemmlab.toolchains.cc import Cc, Cxx
 from gemmlab.toolchains.nvcc import Nvcc
 from gemmlab.toolchains.nvrtc import Nvrtc
 from gemmlab.toolchains.opencl import OpenCl

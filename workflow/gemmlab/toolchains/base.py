@@ -3,8 +3,9 @@
 import inspect
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
 
@@ -13,9 +14,6 @@ from gemmlab.model import Array, Call, Params, Problem, Resources
 from gemmlab.paths import code_hash
 from gemmlab.storage import digest
 from gemmlab.toolchains.unit import Unit
-
-if TYPE_CHECKING:
-    from gemmlab.toolchains.builder import Builder
 
 _SHARED_CODE = ("base.py", "builder.py", "cache.py", "flags.py", "unit.py", "narrow.hpp", "ptxas.py")
 
@@ -41,11 +39,6 @@ class Toolchain(ABC):
     def versions(self) -> dict[str, str]:
         """Its programs' versions, by the names that records show them under. Raises Unavailable."""
 
-    @abstractmethod
-    def prepare(
-        self, builder: "Builder", kernel: Kernel, problem: Problem, arrays: tuple[Array, ...], params: Params
-    ) -> Call: ...
-
     def programs(self) -> list[str]:
         """Those that it may take from the PATH."""
         return []
@@ -59,6 +52,9 @@ class Toolchain(ABC):
 
 
 class Compiler(Toolchain):
+    def check(self, kernel: Kernel, problem: Problem, params: Params) -> None:
+        """Raise Skip, before anything is built, for what the open device cannot run."""
+
     @abstractmethod
     def build(self, unit: Unit, folder: Path, listings: bool = False) -> Build:
         """Compile in an empty folder, with no need of the device. `listings` leaves the assembly there too."""
@@ -66,3 +62,14 @@ class Compiler(Toolchain):
     @abstractmethod
     def load(self, unit: Unit, binary: bytes, folder: Path) -> Any:
         """Each load has static variables of its own."""
+
+    @abstractmethod
+    def launcher(
+        self, loaded: Any, kernel: Kernel, problem: Problem, arrays: Sequence[Array], params: Params
+    ) -> Call: ...
+
+    def resources(
+        self, build: Build, kernel: Kernel, problem: Problem, params: Params, unit: Unit
+    ) -> Resources:
+        """Those of the build, as far as the kernel uses them."""
+        return build.resources

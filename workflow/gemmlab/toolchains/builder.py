@@ -2,9 +2,9 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import replace
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +18,24 @@ from gemmlab.storage import digest
 from gemmlab.toolchains import TOOLCHAINS, cache
 from gemmlab.toolchains.base import Build, Compiler
 from gemmlab.toolchains.flags import parse_flags
-from gemmlab.toolchains.imports import PrivateImports
+from gemmlab.toolchains.imports import IMPORTS, PrivateImports, import_kernel
+from gemmlab.toolchains.python import call_prepare
 from gemmlab.toolchains.unit import Unit
 
 # What a kernel can depend on besides files, whose names are their paths.
 KERNEL, SETTINGS, VERSIONS, ON_PATH = "kernel ", "settings of ", "versions of ", "program "
 MISSING_FILE = "a file that was not found"
+
+_preparing: ContextVar[tuple["Builder", Kernel]] = ContextVar("preparing")
+
+
+def preparing() -> tuple["Builder", Kernel]:
+    """The Python kernel that is being imported or prepared, and its builder."""
+    if (current := _preparing.get(None)) is None:
+        raise BuildError(
+            "gemmlab.kernel can only be used while gemmlab imports a kernel or calls its `prepare`"
+        )
+    return current
 
 
 class Builder:
@@ -50,12 +62,12 @@ class Builder:
         self._loaded: dict[str, Any] = {}
         self._toolchains: dict[str, str] = {}  # a hash of each one's settings and versions
 
-    def prepare(self, a: Array, b: Array, c: Array, params: Params, transpose: Transpose = "none") -> Call:
+    def prepare(self, arrays: Sequence[Array], params: Params, transpose: Transpose = "none") -> Call:
         """`transpose` settles it where a matrix with one row or column lies the same either way."""
         self.flags, self.resources, self._transpose = [], Resources(), transpose
-        return self.prepare_other(self.kernel.name, a, b, c, params)
+        return self.prepare_other(self.kernel.name, arrays, params)
 
-    def prepare_other(self, name: str, a: Array, b: Array, c: Array, params: Params) -> Call:
+    def prepare_other(self, name: str, arrays: Sequence[Array], params: Params) -> Call:
         kernel = self.siblings.get(name)
         if name != self.kernel.name:
             self.note(KERNEL + name, kernel.hash if kernel else cache.ABSENT)
@@ -63,17 +75,48 @@ class Builder:
             raise BuildError(f"there is no kernel '{name}' to build on. {suggest(name, self.siblings)}")
         if kernel.fault:
             raise BuildError(kernel.fault)
-        problem = Problem(kernel.operation, self.precision, kernel.operation.shape_of(a.shape, b.shape))
-        problem = replace(problem, transpose=self._layout(kernel, a, b, c))
+        problem = kernel.operation.example(self.precision, self._layout(kernel, arrays))
+        if len(arrays) != len(names := [each.name for each in problem.operands()]):
+            raise BuildError(f"{name} takes the arrays {', '.join(names)}")
+        problem = problem.fitted(each.shape for each in arrays)
         for key in params.keys() - kernel.defaults(self.precision).keys():
             raise BuildError(f"{name} has no param '{key}'. {suggest(key, kernel.header.params)}")
         params = {key: params.get(key, default) for key, default in kernel.header.params.items()}
-        self._check(kernel, problem, (a, b, c), params)
+        self._check(kernel, problem, arrays, params)
         for used in kernel.header.uses:
             if used not in self.siblings:
                 self.note(str(kernel.path.parent / used), cache.state_of(kernel.path.parent / used))
         self._note_toolchain(kernel.toolchain)
-        return TOOLCHAINS[kernel.toolchain].prepare(self, kernel, problem, (a, b, c), params)
+        if isinstance(toolchain := TOOLCHAINS[kernel.toolchain], Compiler):
+            return self._prepare_compiled(toolchain, kernel, problem, arrays, params)
+        return self._prepare_python(kernel, problem, arrays, params)
+
+    def _prepare_compiled(
+        self, compiler: Compiler, kernel: Kernel, problem: Problem, arrays: Sequence[Array], params: Params
+    ) -> Call:
+        problem.arguments(arrays)  # refuses arrays that are laid out otherwise
+        compiler.check(kernel, problem, params)
+        unit, earlier = self.unit_of(kernel, problem, params), self.resources
+        # Other people's launchers keep buffers and tensor maps for the first shape that they see.
+        loaded = self.load(compiler, unit, afresh=bool(kernel.header.call))
+        self.resources = earlier | compiler.resources(
+            self.build(compiler, unit)[1], kernel, problem, params, unit
+        )
+        return compiler.launcher(loaded, kernel, problem, arrays, params)
+
+    def _prepare_python(
+        self, kernel: Kernel, problem: Problem, arrays: Sequence[Array], params: Params
+    ) -> Call:
+        outer, token = _preparing.get(None), _preparing.set((self, kernel))
+        try:
+            if self.private_imports:
+                return call_prepare(self.private_imports.load(kernel.path), problem, arrays, params)
+            IMPORTS.switch_to(self, kernel.path.parent)
+            return call_prepare(import_kernel(kernel), problem, arrays, params)
+        finally:
+            _preparing.reset(token)
+            if outer and not self.private_imports:
+                IMPORTS.switch_to(self, outer[1].path.parent)
 
     def helper(self, path: Path, macros: Params, precision: Precision, owner: Kernel | None = None) -> Any:
         """Build and load a file that has no entry point, with the flags of the kernel that asks for it."""
@@ -157,11 +200,11 @@ class Builder:
             cache.keep(key, build, states)
         return build, states
 
-    def _layout(self, kernel: Kernel, a: Array, b: Array, c: Array) -> Transpose:
+    def _layout(self, kernel: Kernel, arrays: Sequence[Array]) -> Transpose:
         """That of its transposes in which these arrays lie."""
         for transpose in sorted(kernel.header.transposes, key=lambda each: each != self._transpose):
             with suppress(ValueError):
-                kernel.operation.arguments(a, b, c, transpose)
+                kernel.operation.example(self.precision, transpose).arguments(arrays)
                 return transpose
         return "none"
 
@@ -180,7 +223,7 @@ class Builder:
                 self.note(ON_PATH + program, state)
             self._toolchains[name] = digest(name, settings, versions, programs, features())
 
-    def _check(self, kernel: Kernel, problem: Problem, arrays: tuple[Array, ...], params: Params) -> None:
+    def _check(self, kernel: Kernel, problem: Problem, arrays: Sequence[Array], params: Params) -> None:
         """A compiled kernel takes whatever pointer it is given, and makes garbage of a wrong one."""
         library = "NumPy" if kernel.header.scope == "host" else RUNTIMES[kernel.runtime].arrays
         for array, operand in zip(arrays, problem.operands(), strict=True):

@@ -1,4 +1,4 @@
-"""C, by the system's compiler, with OpenMP."""
+"""C and C++, by the system's compilers, with OpenMP."""
 
 import ctypes
 import functools
@@ -83,7 +83,7 @@ class Cc(Native):
         ), _VECTORIZED.sub("", log)
 
     def compiler_of(self, source: Path) -> Native:
-        return host_compiler_of(source)
+        return Cxx() if source.suffix in Cxx.suffixes else Cc()
 
     def load(self, unit: Unit, binary: bytes, folder: Path) -> ctypes.CDLL:
         library = super().load(unit, binary, folder)
@@ -111,10 +111,22 @@ class Cc(Native):
         return _first_line_of_version(*program, changed=Path(program[0]).stat().st_ctime_ns)
 
 
-def host_compiler_of(source: Path) -> Native:
-    from gemmlab.toolchains.cxx import Cxx
+class Cxx(Cc):
+    name, language = "cxx", "C++"
+    variable, default = "CXX", "c++"
+    variables: tuple[str, ...] = ("CXX", "CC", *SEARCH_PATHS)
+    suffixes = (".cpp", ".cc", ".cxx")
+    prelude = "#include <exception>\n#undef memset\n#define memset __builtin_memset"
+    wrapper = """extern "C" const char* {exported}(const long long* gemmlab_x) {{
+    try {{ {statement}; return 0; }}
+    catch (const std::exception& gemmlab_error) {{ return __builtin_strdup(gemmlab_error.what()); }}
+}}"""
 
-    return Cxx() if source.suffix in Cxx.suffixes else Cc()
+    def versions(self) -> dict[str, str]:
+        return {"C++ compiler": self._banner()}
+
+    def flags(self, unit: Unit) -> list[str]:
+        return ["-std=c++20", *super().flags(unit)]
 
 
 def _is_loaded(library: str) -> bool:

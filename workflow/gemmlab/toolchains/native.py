@@ -8,7 +8,7 @@ import subprocess
 from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from gemmlab.catalog import Kernel
 from gemmlab.catalog.header import NAMES_IN_A_CALL
@@ -18,15 +18,12 @@ from gemmlab.toolchains.base import Build, Compiler
 from gemmlab.toolchains.flags import Flags, files_named_in, folders_in, in_front_of, parse_flags, that_applied
 from gemmlab.toolchains.unit import CALL, END, ENTRY_POINT, Unit, code_of, line_directive
 
-if TYPE_CHECKING:
-    from gemmlab.toolchains.builder import Builder
-
 _INCLUDE_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 SEARCH_PATHS = (*_INCLUDE_PATHS, "LIBRARY_PATH", "LD_RUN_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX")
 EXPORTED = "gemmlab_call"
 ASSEMBLERS_RULE = "assembler.rule"  # it lists the files of `.include` and `.incbin`
 _CLOSE_ON_EXEC = 1
-STREAM = 6  # its place among the arguments, after the three matrices and their leading dimensions
+STREAM = 0  # its place among the arguments, before the parameters
 # A file's functions bind to each other and can be inlined, even if the C library has one of that name.
 POSITION_INDEPENDENT = ("-fPIC", "-fno-semantic-interposition", "-ffunction-sections")
 # It compiles only outside all braces. Without it, one left open would show as an error in a header of the prelude.
@@ -77,26 +74,19 @@ class Native(Compiler):
     def compiler_of(self, source: Path) -> "Native":
         return self
 
-    def prepare(
-        self, builder: "Builder", kernel: Kernel, problem: Problem, arrays: tuple[Array, ...], params: Params
+    def launcher(
+        self, loaded: Any, kernel: Kernel, problem: Problem, arrays: Sequence[Array], params: Params
     ) -> Call:
-        # Other people's launchers keep buffers and tensor maps for the first shape that they see.
-        library = builder.load(
-            self, builder.unit_of(kernel, problem, params), afresh=bool(kernel.header.call)
-        )
-        function = library[EXPORTED]
+        function, arguments = loaded[EXPORTED], problem.arguments(arrays)
         function.restype = ctypes.c_char_p
-        a, b, c = arrays
-        problem.operation.arguments(a, b, c, problem.transpose)  # refuses arrays that are laid out otherwise
-        strides = [
-            _leading_dimension(x, operand.order)
-            for x, operand in zip(arrays, problem.operands(), strict=True)
+        words = [
+            address_of(arguments[x.name]) if x.format else arguments[x.name] for x in problem.parameters()
         ]
-        values = (ctypes.c_longlong * 10)(*map(address_of, arrays), *strides, 0, *problem.shape)
+        values = (ctypes.c_longlong * (1 + len(words)))(0, *words)
         return self.bind(functools.partial(function, values), values, arrays)
 
     def bind(
-        self, function: Call, values: "ctypes.Array[ctypes.c_longlong]", arrays: tuple[Array, ...]
+        self, function: Call, values: "ctypes.Array[ctypes.c_longlong]", arrays: Sequence[Array]
     ) -> Call:
         def call(_kept_alive: object = arrays) -> None:
             if failure := function():
@@ -180,7 +170,7 @@ class Native(Compiler):
     ) -> None:
         output, script = objects[0].with_suffix(".so"), objects[0].with_suffix(".map")
         # Only the wrapper is exported, and what it does not reach is dropped, with whatever that would need.
-        script.write_text(f"{{ global: {EXPORTED}; local: *; }};" if unit.operation else "{ global: *; };")
+        script.write_text(f"{{ global: {EXPORTED}; local: *; }};" if unit.entry_point else "{ global: *; };")
         to_linker = ["-Bsymbolic", "--gc-sections", "--trace", f"--version-script={script}"]
         searched = [
             *flags.library_folders,
@@ -216,37 +206,30 @@ class Native(Compiler):
             result.binary = output.read_bytes()
 
     def _declaration(self, unit: Unit) -> str:
-        return f"void {unit.operation.name}({self._signature(unit)})" if unit.operation else ""
+        return f"void {unit.entry_point}({self._signature(unit)})"
 
     def _signature(self, unit: Unit) -> str:
         first = f"{self.stream[1]} {self.stream[0]}, " if self.stream and self.takes_stream else ""
         return first + unit.signature("int64_t")
 
     def _ending(self, unit: Unit) -> str:
-        """The one function that Python calls. It takes its arguments from an array, as `prepare` fills it."""
-        if not (operation := unit.operation):
+        """The one function that Python calls. It takes its arguments from an array, as `launcher` fills it."""
+        if not unit.entry_point:
             return ""
-        a_and_b, c = unit.type_of(unit.precision.input), unit.type_of(unit.precision.output)
-        types = {
-            "a": f"{a_and_b}*",
-            "b": f"{a_and_b}*",
-            "c": f"{c}*",
-            "lda": "int",
-            "ldb": "int",
-            "ldc": "int",
-        }
-        stream, stream_type, cast = self.stream or ("stream", "", "")
-        types |= {stream: stream_type} | dict.fromkeys(operation.dimensions, "int")
-        values = {name: f"({kind})gemmlab_x[{place}]" for place, (name, kind) in enumerate(types.items())}
-        values[stream] = f"{cast}gemmlab_x[{STREAM}]"
-        if not self.stream:
-            del values[stream]
+        types, values = {}, {}
+        if self.stream:
+            name, types[name], cast = self.stream
+            values[name] = f"{cast}gemmlab_x[{STREAM}]"
+        for place, each in enumerate(unit.parameters, start=STREAM + 1):
+            types[each.name] = f"{unit.type_of(each.format)}*" if each.format else "int"
+            values[each.name] = f"({types[each.name]})gemmlab_x[{place}]"
         if unit.call:
+            given, result = unit.type_of(unit.precision.input), unit.type_of(unit.precision.output)
             lines = [
-                *(f"#undef {name}" for name in (*NAMES_IN_A_CALL, *operation.dimensions)),
+                *(f"#undef {name}" for name in (*NAMES_IN_A_CALL, *values)),
                 self.prelude,
                 f"static void gemmlab_statements({', '.join(f'{types[name]} {name}' for name in values)}) {{",
-                f"typedef {a_and_b} T __attribute__((unused)); typedef {c} TC __attribute__((unused));",
+                f"typedef {given} T __attribute__((unused)); typedef {result} TC __attribute__((unused));",
                 "".join(f"(void){name}; " for name in values),
                 *(line_directive(CALL), f"{unit.call}\n;}}", line_directive(ENTRY_POINT)),
             ]
@@ -255,10 +238,11 @@ class Native(Compiler):
             signature = self._signature(unit)
             names = re.findall(r"(\w+)(?:,|$)", signature)
             # Through a pointer, so that its type is checked and its code is what it would be on its own.
-            lines = [self.prelude, f"static void (*volatile gemmlab_entry)({signature}) = {operation.name};"]
-            statement = (
-                f"gemmlab_entry({', '.join(values[name if name != 'ld' else 'ldc'] for name in names)})"
-            )
+            lines = [
+                self.prelude,
+                f"static void (*volatile gemmlab_entry)({signature}) = {unit.entry_point};",
+            ]
+            statement = f"gemmlab_entry({', '.join(values[name] for name in names)})"
         return "\n".join([_CLOSING, *lines, self.wrapper.format(exported=EXPORTED, statement=statement), ""])
 
 
@@ -280,8 +264,3 @@ def _prerequisites(rule: Path) -> list[str]:
     text = os.fsdecode(rule.read_bytes()).replace("\\\n", " ") if rule.exists() else ""
     words = re.findall(r"(?:\\.|\S)+", text.partition(": ")[2].partition("\n")[0])
     return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
-
-
-def _leading_dimension(array: Array, order: str) -> int:
-    across, along = (0, 1) if order == "C" else (1, 0)
-    return int(max(array.shape[along], array.strides[across] // array.itemsize))

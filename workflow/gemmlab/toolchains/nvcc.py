@@ -4,6 +4,7 @@ import ctypes
 import re
 import shutil
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -93,7 +94,7 @@ class Nvcc(Native):
         return flags
 
     def bind(
-        self, function: Call, values: "ctypes.Array[ctypes.c_longlong]", arrays: tuple[Array, ...]
+        self, function: Call, values: "ctypes.Array[ctypes.c_longlong]", arrays: Sequence[Array]
     ) -> Call:
         import cupy
 

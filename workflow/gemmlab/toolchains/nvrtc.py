@@ -5,8 +5,9 @@ CuPy's own compiler will not do: it flushes subnormal numbers, and its target re
 
 import math
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -21,9 +22,6 @@ from gemmlab.toolchains.base import Build, Compiler
 from gemmlab.toolchains.flags import in_front_of, parse_flags, that_applied
 from gemmlab.toolchains.unit import Unit
 
-if TYPE_CHECKING:
-    from gemmlab.toolchains.builder import Builder
-
 _FIRST_VERSION_WITH_A_CACHE = (12, 9)  # which would answer without the assembler's report
 
 
@@ -33,18 +31,32 @@ class Nvrtc(Compiler):
     def versions(self) -> dict[str, str]:
         return {"nvrtc": "{}.{}".format(*_call("Version"))}
 
-    def prepare(
-        self, builder: "Builder", kernel: Kernel, problem: Problem, arrays: tuple[Array, ...], params: Params
+    def check(self, kernel: Kernel, problem: Problem, params: Params) -> None:
+        from gemmlab.runtimes.cuda import launch
+
+        launch.check_block(kernel.sizes("block", params))
+
+    def launcher(
+        self, loaded: Any, kernel: Kernel, problem: Problem, arrays: Sequence[Array], params: Params
     ) -> Call:
         from gemmlab.runtimes.cuda import launch
 
-        unit, block = builder.unit_of(kernel, problem, params), kernel.sizes("block", params)
-        launch.check_block(block)
-        earlier = builder.resources
-        function = builder.load(self, unit).get_function(kernel.operation.name)
-        builder.resources = earlier | as_launched(builder.build(self, unit)[1], kernel, problem, params, unit)
-        shared_bytes = kernel.shared_bytes(problem, params)
-        return launch.launcher(function, problem, arrays, block, kernel.sizes("tile", params), shared_bytes)
+        function, shared_bytes = (
+            loaded.get_function(kernel.operation.name),
+            kernel.shared_bytes(problem, params),
+        )
+        block, tile = kernel.sizes("block", params), kernel.sizes("tile", params)
+        return launch.launcher(function, problem, arrays, block, tile, shared_bytes)
+
+    def resources(
+        self, build: Build, kernel: Kernel, problem: Problem, params: Params, unit: Unit
+    ) -> Resources:
+        """The entry point's, with the block and the dynamic shared memory that its header gives it."""
+        (function,) = (each for each in build.resources.functions if each.name == unit.entry_point)
+        threads = math.prod(kernel.sizes("block", params))
+        shared_bytes = function.shared_bytes + kernel.shared_bytes(problem, params)
+        share = occupancy(str(unit.architecture), threads, function.registers, shared_bytes)
+        return Resources((msgspec.structs.replace(function, shared_bytes=shared_bytes, occupancy=share),))
 
     def load(self, unit: Unit, binary: bytes, folder: Path) -> Any:
         import cupy
@@ -77,23 +89,14 @@ class Nvrtc(Compiler):
         return result
 
 
-def as_launched(build: Build, kernel: Kernel, problem: Problem, params: Params, unit: Unit) -> Resources:
-    """The entry point's resources, with the block and the dynamic shared memory that its header gives it."""
-    (function,) = (each for each in build.resources.functions if each.name == kernel.operation.name)
-    threads = math.prod(kernel.sizes("block", params))
-    shared_bytes = function.shared_bytes + kernel.shared_bytes(problem, params)
-    share = occupancy(str(unit.architecture), threads, function.registers, shared_bytes)
-    return Resources((msgspec.structs.replace(function, shared_bytes=shared_bytes, occupancy=share),))
-
-
 def _compile(
     unit: Unit, options: list[str], headers: dict[str, bytes], folder: Path, listings: bool
 ) -> Build:
     ending = ""
-    if operation := unit.operation:
+    if unit.entry_point:
         ending = (
             f"__device__ char gemmlab_fits(void (*)({unit.signature('int')}));\n"
-            f'static_assert(sizeof(gemmlab_fits({operation.name})) == 1, "");\n'
+            f'static_assert(sizeof(gemmlab_fits({unit.entry_point})) == 1, "");\n'
         )
     names = list(map(os.fsencode, headers))
     (program,) = _call(
@@ -115,7 +118,7 @@ def _compile(
             result.is_past_a_limit, result.log = True, ""
         elif failed:
             result.fault = unit.explain(log, _declaration(unit))
-        elif operation and f"entry function '{operation.name}'" not in whole_log:
+        elif unit.entry_point and f"entry function '{unit.entry_point}'" not in whole_log:
             result.fault = unit.lacks(_declaration(unit))  # it is not `extern "C"`, or not `__global__`
         else:
             result.binary = _fetch(program, "CUBIN")
@@ -139,9 +142,7 @@ def _recoded(files: list[str], folders: list[Path]) -> dict[str, bytes]:
 
 
 def _declaration(unit: Unit) -> str:
-    return (
-        f'extern "C" __global__ void {unit.operation.name}({unit.signature("int")})' if unit.operation else ""
-    )
+    return f'extern "C" __global__ void {unit.entry_point}({unit.signature("int")})'
 
 
 def _api() -> Any:

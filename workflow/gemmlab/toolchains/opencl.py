@@ -7,8 +7,9 @@ with the includes in place. That text is the build, and drivers keep the machine
 import functools
 import re
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gemmlab.catalog import Kernel
 from gemmlab.errors import BuildError, Skip
@@ -18,9 +19,6 @@ from gemmlab.storage.text import decoded
 from gemmlab.toolchains.base import Build, Compiler
 from gemmlab.toolchains.flags import parse_flags
 from gemmlab.toolchains.unit import Unit, line_directive
-
-if TYPE_CHECKING:
-    from gemmlab.toolchains.builder import Builder
 
 # Comments and strings are matched only to be passed over.
 _DIRECTIVE = re.compile(
@@ -43,22 +41,26 @@ class OpenCl(Compiler):
     def versions(self) -> dict[str, str]:
         return {}  # the driver's is among its runtime's
 
-    def prepare(
-        self, builder: "Builder", kernel: Kernel, problem: Problem, arrays: tuple[Array, ...], params: Params
+    def check(self, kernel: Kernel, problem: Problem, params: Params) -> None:
+        from gemmlab.runtimes.opencl import launch
+
+        launch.check_block(kernel.sizes("block", params))
+
+    def launcher(
+        self, loaded: Any, kernel: Kernel, problem: Problem, arrays: Sequence[Array], params: Params
     ) -> Call:
         from gemmlab.runtimes.opencl import launch
 
-        block, tile = kernel.sizes("block", params), kernel.sizes("tile", params)
-        launch.check_block(block)
-        program = builder.load(self, builder.unit_of(kernel, problem, params))
-        return launch.launcher(program, problem, arrays, block, tile)
+        return launch.launcher(
+            loaded, problem, arrays, kernel.sizes("block", params), kernel.sizes("tile", params)
+        )
 
     def build(self, unit: Unit, folder: Path, listings: bool = False) -> Build:
         result = Build(flags=list(unit.flags))
         folders = [unit.path.parent, *parse_flags(unit.flags, unit.folder).include_folders]
         content = _with_includes(unit.content, [unit.path], folders, result.files)
         # The declaration conflicts with an entry point that has other arguments.
-        result.binary = unit.text(_OPENING, f"{_declaration(unit)};\n" if unit.operation else "", content)
+        result.binary = unit.text(_OPENING, f"{_declaration(unit)};\n" if unit.entry_point else "", content)
         try:
             result.log = _log_of(self.load(unit, result.binary, folder))
         except (BuildError, Skip) as error:
@@ -80,7 +82,7 @@ class OpenCl(Compiler):
             error = BuildError(unit.explain(log, _declaration(unit)))
             error.add_note(log)
             raise error from None
-        if unit.operation and unit.operation.name not in program.kernel_names.split(";"):
+        if unit.entry_point and unit.entry_point not in program.kernel_names.split(";"):
             raise BuildError(unit.lacks(_declaration(unit)))
         return program
 
@@ -134,10 +136,8 @@ def _check_types(unit: Unit, device: Any) -> None:
 
 
 def _declaration(unit: Unit) -> str:
-    if not unit.operation:
-        return ""
     arguments = (f"__global {each}" if "*" in each else each for each in unit.signature("int").split(", "))
-    return f"__kernel void {unit.operation.name}({', '.join(arguments)})"
+    return f"__kernel void {unit.entry_point}({', '.join(arguments)})"
 
 
 def _with_includes(content: bytes, chain: list[Path], folders: list[Path], files: list[str]) -> str:

@@ -2,21 +2,17 @@
 
 import ctypes
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from gemmlab.catalog import Kernel
 from gemmlab.errors import Skip, Unavailable
 from gemmlab.model import Array, Call, Params, Problem, Resources
 from gemmlab.runtimes.sycl.device import SyclDevice
-from gemmlab.toolchains.cc import Cc
-from gemmlab.toolchains.cxx import Cxx
+from gemmlab.toolchains.cc import Cc, Cxx
 from gemmlab.toolchains.flags import Flags
 from gemmlab.toolchains.native import SEARCH_PATHS, STREAM, Native
 from gemmlab.toolchains.unit import Unit
-
-if TYPE_CHECKING:
-    from gemmlab.toolchains.builder import Builder
 
 
 class Sycl(Cxx):
@@ -42,13 +38,10 @@ class Sycl(Cxx):
     def versions(self) -> dict[str, str]:
         return {"SYCL compiler": self._banner()}
 
-    def prepare(
-        self, builder: "Builder", kernel: Kernel, problem: Problem, arrays: tuple[Array, ...], params: Params
-    ) -> Call:
+    def check(self, kernel: Kernel, problem: Problem, params: Params) -> None:
         device = SyclDevice.current
         if problem.precision.input.name == "float64" and not device.has_float64:
             raise Skip(f"{device.description.name} has no float64")
-        return super().prepare(builder, kernel, problem, arrays, params)
 
     def flags(self, unit: Unit) -> list[str]:
         program = self.program()
@@ -75,7 +68,7 @@ class Sycl(Cxx):
         return flags
 
     def bind(
-        self, function: Call, values: "ctypes.Array[ctypes.c_longlong]", arrays: tuple[Array, ...]
+        self, function: Call, values: "ctypes.Array[ctypes.c_longlong]", arrays: Sequence[Array]
     ) -> Call:
         values[STREAM] = SyclDevice.current.queue
         return super().bind(function, values, arrays)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gemmlab.catalog import Kernel
 from gemmlab.catalog.languages import language_of
-from gemmlab.model import Format, Operation, Params, Precision, Problem, Transpose
+from gemmlab.model import Format, Parameter, Params, Precision, Problem, Transpose
 from gemmlab.storage.text import decoded
 
 # Errors in what gemmlab appends are reported against these names, which tell the user where they come from.
@@ -26,7 +26,8 @@ class Unit:
     folder: Path = Path("/")  # the kernel's, where the paths in its flags and sources start
     flags: tuple[str, ...] = ()
     architecture: str | None = None  # a compute capability
-    operation: Operation | None = None  # None for a helper, which has no entry point
+    entry_point: str = ""  # a helper has none
+    parameters: tuple[Parameter, ...] = ()
     call: str | None = None
     sources: tuple[str, ...] = ()
     transpose: Transpose = "none"
@@ -36,7 +37,7 @@ class Unit:
         path, header = kernel.path, kernel.header
         return cls(
             *(path, kernel.content, problem.precision, params, path.parent, header.flags, architecture),
-            *(kernel.operation, header.call, kernel.sources, problem.transpose),
+            *(kernel.operation.name, problem.parameters(), header.call, kernel.sources, problem.transpose),
         )
 
     def macros_for(self, code: str) -> Params:
@@ -50,7 +51,7 @@ class Unit:
 
     @property
     def includes(self) -> str:
-        """What defines the types of A, B and C."""
+        """What defines the types of the tensors."""
         formats = (self.precision.input, self.precision.output)
         if self.architecture:
             return "".join(
@@ -63,9 +64,13 @@ class Unit:
         return number.cuda_type if self.architecture else number.c_type
 
     def signature(self, size: str) -> str:
-        assert self.operation
-        has_two_types = self.precision.input != self.precision.output
-        return self.operation.signature.format(size=size, output="TC" if has_two_types else "T")
+        """The entry point's parameters, with `size` as the type of sizes and strides."""
+        types = {self.precision.output: "TC", self.precision.input: "T"}
+        return ", ".join(
+            f"{'' if is_output else 'const '}{types[number]}* {name}" if number else f"{size} {name}"
+            for name, number, is_output, is_declared in self.parameters
+            if is_declared
+        )
 
     def text(self, opening: str, ending: str, content: str | None = None) -> bytes:
         """`content` stands in for the file's."""
@@ -76,7 +81,7 @@ class Unit:
         has_own_types = re.search(r"^(?=\S).*?\b(?!const\b)\w+[ \t]+TC?\s*[;=]", code, re.M)
         layout = "".join(
             f"#undef TRANSPOSE_{x}\n#define TRANSPOSE_{x} {int(self.transpose in (x.lower(), 'both'))}\n"
-            for x in ("AB" if self.operation else "")
+            for x in ("AB" if self.entry_point else "")
         )
         lines = [
             "" if has_own_types else opening,

@@ -1,13 +1,14 @@
 """Launch an entry point: check its block against the device, and derive the grid."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import cupy
-import numpy as np
 
 from gemmlab.errors import Skip
 from gemmlab.model import Array, Call, Problem, Shape, format_shape
+from gemmlab.runtimes.grid import launches
 
 
 def check_block(block: Shape) -> None:
@@ -24,7 +25,7 @@ def check_block(block: Shape) -> None:
 def launcher(
     function: Any,
     problem: Problem,
-    arrays: tuple[Array, ...],
+    arrays: Sequence[Array],
     block: Shape,
     tile: Shape,
     shared_bytes: int,
@@ -42,21 +43,10 @@ def launcher(
     if shared_bytes > function.max_dynamic_shared_size_bytes:
         function.max_dynamic_shared_size_bytes = shared_bytes
 
-    operation, (a, b, c) = problem.operation, arrays
-    lines, length = c.shape if operation.order == "C" else c.shape[::-1]
-    # The grid's y is far more limited than its x, so a tall matrix takes several launches.
-    lines_per_launch = limits["MaxGridDimY"] * tile[1]
-    if lines > lines_per_launch and problem.transpose in ("a", "both"):
-        raise Skip("it needs more blocks than the grid has in y, and a transposed A cannot be cut into rows")
-    launches = []
-    for first in range(0, lines, lines_per_launch):
-        last = min(first + lines_per_launch, lines)
-        values = operation.arguments(*operation.part(a, b, c, slice(first, last)), problem.transpose)
-        grid = (-(-length // tile[0]), -(-(last - first) // tile[1]))
-        launches.append((grid, tuple(np.int32(x) if isinstance(x, int) else x for x in values)))
+    planned = list(launches(problem, arrays, tile, tuple(limits[f"MaxGridDim{axis}"] for axis in "XYZ")))
 
     def call() -> None:
-        for grid, arguments in launches:
+        for grid, arguments in planned:
             function(grid, block, arguments, shared_mem=shared_bytes)
 
     return call

@@ -1,6 +1,7 @@
 """Launch an entry point: check its work-group against the device, and derive the range."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyopencl as cl
 
 from gemmlab.errors import BuildError, Skip
 from gemmlab.model import Array, Call, Problem, Shape, format_shape
+from gemmlab.runtimes.grid import launches
 from gemmlab.runtimes.opencl import queues
 
 _REFUSALS = (cl.status_code.INVALID_WORK_GROUP_SIZE, cl.status_code.OUT_OF_RESOURCES)
@@ -24,9 +26,12 @@ def check_block(block: Shape) -> None:
             raise Skip(f"a block of {format_shape(block)} is past the device's limit of {limit} {what}")
 
 
-def launcher(program: Any, problem: Problem, arrays: tuple[Array, ...], block: Shape, tile: Shape) -> Call:
-    operation, queue, (a, b, c) = problem.operation, queues.current(), arrays
-    kernel, info = cl.Kernel(program, operation.name), cl.kernel_work_group_info
+def launcher(program: Any, problem: Problem, arrays: Sequence[Array], block: Shape, tile: Shape) -> Call:
+    queue, kernel, info = (
+        queues.current(),
+        cl.Kernel(program, problem.operation.name),
+        cl.kernel_work_group_info,
+    )
     needed, most = kernel.get_work_group_info(info.LOCAL_MEM_SIZE, queue.device), queue.device.local_mem_size
     # NVIDIA's driver counts a few bytes of its own, which the limit does not hold for.
     if needed - needed % 16 > most:
@@ -34,15 +39,15 @@ def launcher(program: Any, problem: Problem, arrays: tuple[Array, ...], block: S
     if any(array.offset for array in arrays):
         raise BuildError("an OpenCL kernel needs arrays that start where their buffers do")
 
-    values = operation.arguments(a, b, c, problem.transpose)
-    kernel.set_args(*(np.int32(x) if isinstance(x, int) else x.data for x in values))
-    extents = c.shape[::-1] if operation.order == "C" else c.shape
-    items = tuple(-(-size // each) * group for size, each, group in zip(extents, tile, block, strict=True))
+    ((grid, arguments),) = launches(problem, arrays, tile, most=(2**31,) * 3)
+    kernel.set_args(*(x if isinstance(x, np.int32) else x.data for x in arguments))
+    group = (*block, 1)[: len(grid)]
+    items = tuple(map(int.__mul__, grid, group))
     advised = kernel.get_work_group_info(info.WORK_GROUP_SIZE, queue.device)
 
     def call(_kept_alive: object = arrays) -> None:
         try:
-            cl.enqueue_nd_range_kernel(queue, kernel, items, block)
+            cl.enqueue_nd_range_kernel(queue, kernel, items, group)
         except cl.Error as error:
             # Only a launch can tell: NVIDIA's driver gives a limit of 256 for a kernel that runs with 1024.
             if error.code in _REFUSALS and math.prod(block) > advised:
