@@ -8,7 +8,7 @@ from gemmlab.catalog import Catalog
 from gemmlab.errors import Skip
 from gemmlab.measure.host import survey
 from gemmlab.model import Precision
-from gemmlab.startup import collect_garbage_rarely
+from gemmlab.system.startup import collect_garbage_rarely
 from gemmlab.toolchains.builder import Builder
 
 collect_garbage_rarely()

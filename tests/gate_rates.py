@@ -21,9 +21,9 @@ from unittest import mock
 import numpy as np
 
 from gemmlab.catalog import Catalog
-from gemmlab.lifetime import die_with_parent
 from gemmlab.study.bench import run_bench
 from gemmlab.study.config.model import resolve
+from gemmlab.system.lifetime import die_with_parent
 
 KERNEL = """// /// kernel
 // operation = "matmul"

@@ -2,7 +2,7 @@
 
 import re
 
-from gemmlab.paths import ROOT
+from gemmlab.system.paths import ROOT
 
 FOLDERS = ("config", "docs", "examples", "kernels", "tests")
 PAGES = sorted([*ROOT.glob("*.md"), *(page for name in FOLDERS for page in (ROOT / name).rglob("*.md"))])

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from gemmlab.paths import ROOT
+from gemmlab.system.paths import ROOT
 
 
 @pytest.fixture

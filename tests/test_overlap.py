@@ -2,7 +2,7 @@
 
 import re
 
-from gemmlab.paths import ROOT
+from gemmlab.system.paths import ROOT
 
 
 def test_a_pass_that_waits_has_no_restricted_pointer():

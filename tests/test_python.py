@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import gemmlab
-from gemmlab.paths import ROOT
 from gemmlab.records import store
 from gemmlab.records.table import COLUMNS
+from gemmlab.system.paths import ROOT
 from records.runs import record, row, run
 
 

@@ -7,7 +7,7 @@ import runpy
 import numpy as np
 import pytest
 
-from gemmlab.paths import ROOT
+from gemmlab.system.paths import ROOT
 
 MODULI = runpy.run_path(str(ROOT / "kernels/matmul/peak/_moduli.py"))
 

@@ -7,7 +7,7 @@ from gemmlab.catalog import Catalog, Header, read_kernel
 from gemmlab.catalog.header import check_header
 from gemmlab.errors import UserError
 from gemmlab.model import Precision
-from gemmlab.paths import ROOT
+from gemmlab.system.paths import ROOT
 from gemmlab.toolchains.unit import Unit
 
 MATMUL = 'operation = "matmul"'

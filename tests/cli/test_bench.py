@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from gemmlab.cli import app
-from gemmlab.paths import ROOT
 from gemmlab.records.table import COLUMNS
+from gemmlab.system.paths import ROOT
 
 QUICK = ("--budget", 0.01, "--threads", 1)
 SHIPPED = ROOT / "kernels"

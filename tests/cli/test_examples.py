@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 from pypdf import PdfReader
 
-from gemmlab.paths import ROOT
 from gemmlab.study.config.files import layered
 from gemmlab.study.config.model import resolve
+from gemmlab.system.paths import ROOT
 from gemmlab.toolchains.nvcc import find_program
 
 ON_A_GPU = (pytest.mark.gpu, pytest.mark.skipif(not find_program("nvcc"), reason="nvcc is not installed"))

@@ -9,7 +9,7 @@ import pytest
 from gemmlab.catalog import read_kernel
 from gemmlab.errors import Skip
 from gemmlab.model import Precision
-from gemmlab.paths import ROOT
+from gemmlab.system.paths import ROOT
 from gemmlab.toolchains.builder import Builder
 from suite.properties import assert_right
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from gemmlab.paths import ROOT
+from gemmlab.system.paths import ROOT
 from gemmlab.toolchains.nvcc import find_program
 
 README = (ROOT / "kernels/README.md").read_text()

@@ -18,11 +18,11 @@ from gemmlab.measure.case import Case
 from gemmlab.measure.observations import add_observations
 from gemmlab.model import Variant
 from gemmlab.model.style import Style
-from gemmlab.paths import ROOT
 from gemmlab.records.format import Counters, Energy
 from gemmlab.report.build import build_report
 from gemmlab.runtimes.cpu import rapl
 from gemmlab.runtimes.cuda import ncu
+from gemmlab.system.paths import ROOT
 from records.runs import record, row, run
 
 # It gets into its own processes what a CPU kernel lacks: a counter that shows 50 W, and a profiler.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from gemmlab.allowance import usable_memory
+from gemmlab.system.allowance import usable_memory
 
 RIGHT = """void matmul(int M, int N, int K, const float* A, const float* B, float* C) {
     for (int i = 0; i < M * N; i++) C[i] = 0;

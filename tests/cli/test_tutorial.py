@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from gemmlab.paths import ROOT
+from gemmlab.system.paths import ROOT
 
 BLOCK = re.compile(r"(?P<prose>.*?)^```(?P<kind>\w+)\n(?P<text>.*?)^```$", re.S | re.M)
 MEASURED = re.compile(r"\S*\d[.,]\d\S*|[µm]?s|\d{3,}\.?×?")  # times, rates and ratios

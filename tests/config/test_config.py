@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from gemmlab.catalog import Catalog, Header
 from gemmlab.errors import UserError
-from gemmlab.paths import ROOT
 from gemmlab.study.config.files import PRESETS, layered
 from gemmlab.study.config.model import resolve
 from gemmlab.study.config.schema import schema, validate
+from gemmlab.system.paths import ROOT
 
 CATALOG = Catalog()
 EXPERIMENT_KEYS = schema()["properties"]["experiments"]["additionalProperties"]["properties"]

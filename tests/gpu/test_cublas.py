@@ -2,7 +2,7 @@
 
 import pytest
 
-from gemmlab.paths import ROOT
+from gemmlab.system.paths import ROOT
 from suite.harness import measure
 from suite.properties import assert_right
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gemmlab.paths import ROOT
+from gemmlab.system.paths import ROOT
 from suite.failures import GPU_FAILURES, assert_contained
 from suite.harness import measure
 

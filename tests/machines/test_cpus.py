@@ -15,11 +15,11 @@ from gemmlab.measure.environment import child_environment, recorded_variables
 from gemmlab.measure.host import survey
 from gemmlab.measure.warnings import add_warnings
 from gemmlab.model import Cpu, Machine
-from gemmlab.paths import ROOT
 from gemmlab.records.format import Conditions
 from gemmlab.report.compare import compare
 from gemmlab.report.methods import describe as facts
 from gemmlab.runtimes.cpu import describe, load, threads, topology
+from gemmlab.system.paths import ROOT
 from records.runs import GPU, record, row, run
 from suite.harness import measure
 
@@ -40,7 +40,7 @@ def test_binding_in_the_shell_takes_no_cores_away(tmp_path, host):
 @pytest.mark.parametrize("count", [1, 2])
 def test_the_processes_of_a_run_get_the_mask_that_it_was_started_with(count):
     script = """import os, sys
-from gemmlab.allowance import unbind
+from gemmlab.system.allowance import unbind
 print(len(os.sched_getaffinity(0)), flush=True)
 unbind()
 os.execl(sys.executable, sys.executable, "-Sc", "import os; print(sorted(os.sched_getaffinity(0)))")"""

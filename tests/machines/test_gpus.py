@@ -10,14 +10,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from gemmlab import allowance
 from gemmlab.errors import UserError
 from gemmlab.measure import needs
 from gemmlab.model import WIDE_FORMATS, Gpu, Machine
-from gemmlab.paths import PACKAGE, ROOT
 from gemmlab.runtimes import RUNTIMES, cuda
 from gemmlab.runtimes.cuda import extras
 from gemmlab.runtimes.cuda.extras import Driver
+from gemmlab.system import allowance
+from gemmlab.system.paths import PACKAGE, ROOT
 from suite.harness import plan
 
 driver = pytest.importorskip("cuda.bindings.driver")

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gemmlab import allowance
 from gemmlab.errors import UserError
 from gemmlab.measure import needs
 from gemmlab.measure.inputs import Inputs
@@ -15,8 +14,9 @@ from gemmlab.measure.job import run_jobs
 from gemmlab.measure.workspace import Workspace
 from gemmlab.model import Gpu
 from gemmlab.operations import matmul, tiles, values
-from gemmlab.paths import ROOT
 from gemmlab.runtimes.cpu.device import CpuDevice
+from gemmlab.system import allowance
+from gemmlab.system.paths import ROOT
 from suite.harness import measure, plan, problem
 from suite.templates import Variant
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import yaml
 
-from gemmlab.paths import PACKAGE
+from gemmlab.system.paths import PACKAGE
 
 KERNEL = '''"""NumPy's product, and whatever else a test needs."""
 

@@ -12,13 +12,13 @@ import pytest
 import snakemake_executor_plugin_slurm_jobstep as jobstep
 from snakemake_executor_plugin_slurm import submit_string, utils, validation
 
-from gemmlab import allowance
 from gemmlab.errors import UserError
 from gemmlab.measure import needs
 from gemmlab.pipeline import cluster, node, session, steps
 from gemmlab.pipeline.given import Given
 from gemmlab.records import store
 from gemmlab.runtimes import cuda
+from gemmlab.system import allowance
 
 CLUSTER = {"partition": "cpus", "gpu_partition": "gpus", "gpu_type": "h100", "account": "lab"}
 

@@ -77,7 +77,9 @@ def test_an_install_runs_the_smoke_preset(repository, wheel, tmp_path, kind):
     source = wheel if kind == "wheel" else f"git+{repository.as_uri()}"
     call(environment / "bin/python", "-m", "pip", "install", "--ignore-installed", *OFFLINE, source, cwd=work)
 
-    where = call(environment / "bin/python", "-c", "from gemmlab.paths import ROOT; print(ROOT)", cwd=work)
+    where = call(
+        environment / "bin/python", "-c", "from gemmlab.system.paths import ROOT; print(ROOT)", cwd=work
+    )
     assert where.startswith(str(packages))
     roofs = f"roofs={kind == 'git'}"  # they are slow, and the wheel's list shows that their sources ship
     assert "Passed" in call(

@@ -6,11 +6,11 @@ from dataclasses import replace
 import msgspec
 import pytest
 
-from gemmlab import paths
 from gemmlab.errors import UserError
 from gemmlab.measure.job import run_jobs
 from gemmlab.pipeline import steps
 from gemmlab.records import store
+from gemmlab.system import paths
 from gemmlab.toolchains.cache import state_of
 
 C_KERNEL = """// Planned, never run.

@@ -6,7 +6,6 @@ import msgspec
 import pytest
 
 from gemmlab.model.style import Style
-from gemmlab.paths import PACKAGE
 from gemmlab.records import store
 from gemmlab.records.format import Record
 from gemmlab.report.compare import compare
@@ -15,6 +14,7 @@ from gemmlab.report.figures.looks import assign_looks
 from gemmlab.report.figures.theme import themed
 from gemmlab.report.page import Section, render_page
 from gemmlab.report.pictures import draw
+from gemmlab.system.paths import PACKAGE
 from pipeline.lab import Lab
 from report.test_figures import layout_faults
 

@@ -8,10 +8,10 @@ import sys
 import numpy as np
 import pytest
 
-from gemmlab import allowance
 from gemmlab.errors import UserError
 from gemmlab.matrices import read_matrix
 from gemmlab.study.config.schema import validate
+from gemmlab.system import allowance
 from pipeline.lab import Lab
 
 

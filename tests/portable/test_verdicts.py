@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from gemmlab.paths import ROOT
+from gemmlab.system.paths import ROOT
 from suite.failures import ENDLESS, assert_contained, in_compiled
 from suite.harness import measure
 from suite.properties import shipped

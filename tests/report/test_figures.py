@@ -12,7 +12,6 @@ from matplotlib.transforms import Affine2D
 from gemmlab.catalog import Catalog
 from gemmlab.errors import UserError
 from gemmlab.model.style import Style
-from gemmlab.paths import ROOT
 from gemmlab.records.store import load_run
 from gemmlab.report.automatic.choice import charts
 from gemmlab.report.experiment import collect, name_machines
@@ -20,6 +19,7 @@ from gemmlab.report.figures.lettering import width
 from gemmlab.report.figures.looks import SHIPPED, assign_looks
 from gemmlab.report.figures.theme import themed
 from gemmlab.report.pictures import draw
+from gemmlab.system.paths import ROOT
 from report import synthetic
 from report.synthetic import HOSTILE, experiment, kernel, run
 

@@ -8,9 +8,9 @@ import sys
 import pandas as pd
 import pytest
 
-from gemmlab.paths import ROOT
 from gemmlab.records.store import load_run
 from gemmlab.records.table import COLUMNS, passed, results_table, write_csv
+from gemmlab.system.paths import ROOT
 
 RUNS = sorted(path.parent for path in (ROOT / "results" / "published").glob("*/run.json"))
 

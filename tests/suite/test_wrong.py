@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from gemmlab.paths import ROOT
+from gemmlab.system.paths import ROOT
 from suite.harness import DEVICES, measure
 from suite.templates import COMPUTE, STORE, Variant, python_lines
 from suite.variants import SMALL_IS_ZERO, TF32_AT_LARGE_K, TOO_COARSE, WRONG

@@ -8,7 +8,7 @@ import pytest
 
 from gemmlab.catalog import Catalog, read_kernel
 from gemmlab.model import WIDE_FORMATS, Precision
-from gemmlab.paths import PACKAGE, ROOT
+from gemmlab.system.paths import PACKAGE, ROOT
 from suite.harness import inspector, problem
 
 pytest.importorskip("cuda.bindings.nvrtc")

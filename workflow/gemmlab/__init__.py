@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gemmlab.api import UserError, bench, figures, load
     from gemmlab.library import matmul
-    from gemmlab.paths import SNAKEFILE
+    from gemmlab.system.paths import SNAKEFILE
 
 __all__ = ["SNAKEFILE", "UserError", "bench", "figures", "load", "matmul"]
 __version__ = "0.2.0"
@@ -26,6 +26,6 @@ if not TYPE_CHECKING:  # which would then take any name for ours
             raise AttributeError(f"module 'gemmlab' has no attribute '{name}'")
         from importlib import import_module
 
-        module = {"SNAKEFILE": "paths", "matmul": "library", "UserError": "errors"}.get(name, "api")
+        module = {"SNAKEFILE": "system.paths", "matmul": "library", "UserError": "errors"}.get(name, "api")
         globals()[name] = getattr(import_module(f"gemmlab.{module}"), name)
         return globals()[name]

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gemmlab.allowance import within_memory
 from gemmlab.cli.bench import DEFAULT_BUDGET, DEFAULT_SHAPE
 from gemmlab.cli.kernel_words import as_experiment
 from gemmlab.cli.local_config import local_settings
@@ -20,6 +19,7 @@ from gemmlab.study.bench import FROM_THE_CONFIG, run_bench
 from gemmlab.study.config.model import catalog_of, resolve, style_of
 from gemmlab.study.config.schema import validate
 from gemmlab.study.config.settings import ExperimentSettings
+from gemmlab.system.allowance import within_memory
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 
 from gemmlab.errors import exit_on_mistake
-from gemmlab.lifetime import scratch_folder
 from gemmlab.measure.host import survey
 from gemmlab.measure.roofs import measure_roofs
+from gemmlab.system.lifetime import scratch_folder
 
 with exit_on_mistake(), scratch_folder() as scratch:
     host = survey()

@@ -18,7 +18,7 @@ from gemmlab.catalog.languages import KERNEL_SUFFIXES, LANGUAGES
 from gemmlab.catalog.wildcards import expand
 from gemmlab.errors import UserError, suggest, under
 from gemmlab.operations import OPERATIONS
-from gemmlab.paths import ROOT
+from gemmlab.system.paths import ROOT
 
 
 class OlderCopy(NamedTuple):

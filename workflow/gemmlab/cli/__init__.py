@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 
 import gemmlab
-from gemmlab.allowance import within_memory
 from gemmlab.cli import bench, init, inspect, kernels, run, stored
 from gemmlab.errors import exit_on_mistake
-from gemmlab.lifetime import remove_abandoned_folders
-from gemmlab.startup import collect_garbage_rarely
+from gemmlab.system.allowance import within_memory
+from gemmlab.system.lifetime import remove_abandoned_folders
+from gemmlab.system.startup import collect_garbage_rarely
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -8,7 +8,7 @@ from gemmlab.cli.json_output import Json, beside_json
 from gemmlab.cli.kernel_words import as_experiment, assignments, checked_as_options, shapes
 from gemmlab.cli.local_config import ConfigFile, local_settings
 from gemmlab.errors import UserError
-from gemmlab.lifetime import exit_on_signals
+from gemmlab.system.lifetime import exit_on_signals
 
 DEFAULT_SHAPE = "1024"
 DEFAULT_BUDGET = 2.0

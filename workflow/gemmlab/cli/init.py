@@ -2,7 +2,7 @@ from pathlib import Path
 
 from gemmlab.cli.local_config import local_snakefile, uses_gemmlab
 from gemmlab.errors import UserError
-from gemmlab.paths import ROOT
+from gemmlab.system.paths import ROOT
 
 TEMPLATES = Path(__file__).with_name("templates")
 

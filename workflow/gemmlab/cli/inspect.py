@@ -11,7 +11,7 @@ import typer
 from gemmlab.cli.kernel_words import as_experiment, assignments, checked_as_options, shapes
 from gemmlab.cli.local_config import ConfigFile, local_settings
 from gemmlab.errors import BuildError, Skip, UserError
-from gemmlab.lifetime import exit_on_signals, scratch_folder
+from gemmlab.system.lifetime import exit_on_signals, scratch_folder
 
 if TYPE_CHECKING:
     from gemmlab.toolchains.base import Build

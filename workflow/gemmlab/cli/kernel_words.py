@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gemmlab.errors import UserError, located, suggest
-from gemmlab.paths import LOCAL_CONFIG
+from gemmlab.system.paths import LOCAL_CONFIG
 
 if TYPE_CHECKING:
     from gemmlab.catalog import Catalog, Kernel

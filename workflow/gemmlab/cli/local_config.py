@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gemmlab.paths import LOCAL_CONFIG, local_configs
+from gemmlab.system.paths import LOCAL_CONFIG, local_configs
 
 ConfigFile = Annotated[
     Path | None, typer.Option(help=f"Take settings from this file, not from ./{LOCAL_CONFIG}.")

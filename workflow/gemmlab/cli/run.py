@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
-from gemmlab.allowance import unbind
 from gemmlab.cli.local_config import local_snakefile, uses_gemmlab
 from gemmlab.errors import UserError
-from gemmlab.paths import LOCAL_CONFIG, ROOT, SNAKEFILE, local_configs
+from gemmlab.system.allowance import unbind
+from gemmlab.system.paths import LOCAL_CONFIG, ROOT, SNAKEFILE, local_configs
 
 _CHOOSE_THE_CORES = ("-c", "--cores", "-j", "--jobs", "-e", "--executor", "--profile")
 

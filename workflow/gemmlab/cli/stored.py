@@ -10,7 +10,7 @@ import typer
 from gemmlab.cli.json_output import Json, beside_json
 from gemmlab.cli.local_config import ConfigFile, local_settings
 from gemmlab.errors import UserError
-from gemmlab.startup import import_seaborn_without_scipy
+from gemmlab.system.startup import import_seaborn_without_scipy
 
 
 def report(

@@ -15,8 +15,8 @@ from gemmlab.catalog import Catalog, Kernel
 from gemmlab.catalog.languages import KERNEL_SUFFIXES
 from gemmlab.errors import BuildError, Skip, UserError
 from gemmlab.model import Array, Precision, Transpose
-from gemmlab.paths import is_installed, is_shipped
 from gemmlab.runtimes.cpu.floating_point import KernelModes
+from gemmlab.system.paths import is_installed, is_shipped
 from gemmlab.toolchains.builder import MISSING_FILE, Builder
 from gemmlab.toolchains.cache import States, state_of
 from gemmlab.toolchains.imports import IMPORTS, PrivateImports

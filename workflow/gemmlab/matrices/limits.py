@@ -1,7 +1,7 @@
 """How large a matrix may be."""
 
-from gemmlab.allowance import format_bytes, usable_memory
 from gemmlab.matrices.model import Fault
+from gemmlab.system.allowance import format_bytes, usable_memory
 
 MAX_ELEMENTS = 2**32
 BYTES_PER_ELEMENT = 16  # the values as stored and as converted, each at most a float64

@@ -4,11 +4,11 @@ import itertools
 from collections import deque
 from collections.abc import Iterable
 
-from gemmlab.allowance import usable_memory
 from gemmlab.catalog import Kernel
 from gemmlab.measure.case import Case
 from gemmlab.measure.supervisor import Supervisor
 from gemmlab.model import Setup
+from gemmlab.system.allowance import usable_memory
 
 BYTES_PER_BUILD = 2**31  # what nvcc may take for a file of templates
 

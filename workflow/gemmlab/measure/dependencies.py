@@ -17,9 +17,9 @@ from gemmlab.measure.environment import variable_states
 from gemmlab.measure.host import Host
 from gemmlab.measure.notes import COMPILING, IMPORTING, PROGRAM, REPLACED, UNSEEN, VARIABLE, WRITTEN, Note
 from gemmlab.measure.places import PLACE, Places
-from gemmlab.paths import is_installed, is_shipped, is_system
 from gemmlab.storage import digest
 from gemmlab.storage.text import decoded
+from gemmlab.system.paths import is_installed, is_shipped, is_system
 from gemmlab.toolchains import TOOLCHAINS
 from gemmlab.toolchains.builder import KERNEL, MISSING_FILE, ON_PATH, SETTINGS, VERSIONS
 from gemmlab.toolchains.cache import ABSENT, ENVIRONMENT, UNKNOWN, States, state_of, state_of_program

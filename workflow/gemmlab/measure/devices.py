@@ -7,13 +7,13 @@ from pathlib import Path
 
 import msgspec
 
-from gemmlab.allowance import usable_cpus
 from gemmlab.catalog import Header, Kernel
 from gemmlab.errors import BuildError, Unavailable
-from gemmlab.lifetime import scratch_folder
 from gemmlab.measure.environment import child_environment, python_running
 from gemmlab.model import ComputeDevice, Precision
 from gemmlab.runtimes import PORTABLE
+from gemmlab.system.allowance import usable_cpus
+from gemmlab.system.lifetime import scratch_folder
 from gemmlab.toolchains.builder import Builder
 
 TIMEOUT = 300  # seconds; for SYCL, the first time takes a build

@@ -7,8 +7,8 @@ import secrets
 import sys
 from pathlib import Path
 
-from gemmlab.paths import PACKAGE
 from gemmlab.storage import cache, can_write, digest
+from gemmlab.system.paths import PACKAGE
 
 # Variables that start like these would change precision, launches, threads or a library's speed, unrecorded.
 _DROPPED = (

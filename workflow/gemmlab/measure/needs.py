@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gemmlab.allowance import Limit, format_bytes, usable_cores, usable_memory
 from gemmlab.catalog import Kernel
 from gemmlab.errors import UserError
 from gemmlab.measure.case import Case
 from gemmlab.measure.host import Host
 from gemmlab.measure.inputs import Inputs
 from gemmlab.model import format_shape
+from gemmlab.system.allowance import Limit, format_bytes, usable_cores, usable_memory
 
 WORKER_BYTES = 2**27  # Python, NumPy, and the tiles that are being compared
 REFERENCE_WORK_BYTES = 3 * 2**27  # the same, with the widened blocks of a reference

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gemmlab.errors import UserError
-from gemmlab.paths import PACKAGE, ROOT, STDLIB
 from gemmlab.storage import cache
+from gemmlab.system.paths import PACKAGE, ROOT, STDLIB
 
 # Names of what is no file.
 UNSEEN = "something that cannot be seen"  # so the job is verified again before its record is used

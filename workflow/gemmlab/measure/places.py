@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
-from gemmlab.paths import ROOT, is_installed, is_system
 from gemmlab.records.store import Stored
 from gemmlab.storage import digest
+from gemmlab.system.paths import ROOT, is_installed, is_system
 from gemmlab.toolchains.builder import ON_PATH
 from gemmlab.toolchains.cache import ABSENT, FOLDER, States, state_of_program
 from gemmlab.toolchains.native import SEARCH_PATHS

@@ -27,7 +27,7 @@ from gemmlab.measure.notes import (
     Ignored,
     Notes,
 )
-from gemmlab.paths import STDLIB, is_gemmlab, is_installed, is_system
+from gemmlab.system.paths import STDLIB, is_gemmlab, is_installed, is_system
 from gemmlab.toolchains.cache import ENVIRONMENT, reads_environment, state_of
 
 _KNOWN_LIBRARIES = r"/lib-dynload/|/site-packages/(numpy|ml_dtypes|nvidia|cupy|cuda|pyopencl)"

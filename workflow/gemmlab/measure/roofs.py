@@ -7,9 +7,9 @@ from gemmlab.errors import UserError, suggest
 from gemmlab.measure.host import Host
 from gemmlab.measure.supervisor import Supervisor
 from gemmlab.model import Precision
-from gemmlab.paths import code_hash
 from gemmlab.records.format import Roofs, Settings
 from gemmlab.storage import digest
+from gemmlab.system.paths import code_hash
 
 TIMEOUT = 300  # seconds; they take a few
 

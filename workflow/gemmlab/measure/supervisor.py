@@ -17,7 +17,6 @@ import msgspec
 import psutil
 
 from gemmlab.catalog import Kernel
-from gemmlab.lifetime import scratch_folder
 from gemmlab.measure.dependencies import MACHINES_FAULT, Dependencies
 from gemmlab.measure.environment import child_environment, python_running, unlimited_threads
 from gemmlab.measure.faults import is_the_machines, why_unwritable
@@ -27,6 +26,7 @@ from gemmlab.measure.watcher import Watcher
 from gemmlab.model import Precision, Setup, Status
 from gemmlab.records.format import Settings
 from gemmlab.runtimes.cpu.threads import choose_cores
+from gemmlab.system.lifetime import scratch_folder
 from gemmlab.toolchains.cache import UNKNOWN
 
 Failure = tuple[Status, str]

@@ -14,7 +14,7 @@ from pathlib import Path
 from gemmlab.measure import syscalls
 from gemmlab.measure.notes import LOOK_AGAIN, LOOK_AWAY, PROGRAM, REPLACED, UNSEEN, WRITTEN, Ignored, Notes
 from gemmlab.measure.syscalls import SystemCall
-from gemmlab.paths import is_installed
+from gemmlab.system.paths import is_installed
 from gemmlab.toolchains.cache import ENVIRONMENT, state_of
 
 # These take a folder's descriptor before each path.

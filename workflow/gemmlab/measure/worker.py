@@ -13,7 +13,6 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from gemmlab.errors import BuildError, Skip, Unavailable
-from gemmlab.lifetime import die_with_input
 from gemmlab.measure.conformance import Conformance
 from gemmlab.measure.counters import read_counters
 from gemmlab.measure.energy import measure_energy
@@ -24,7 +23,8 @@ from gemmlab.measure.slowdowns import time_probes
 from gemmlab.measure.syscalls import report_to
 from gemmlab.measure.trial import Trial
 from gemmlab.model import Status
-from gemmlab.paths import is_installed
+from gemmlab.system.lifetime import die_with_input
+from gemmlab.system.paths import is_installed
 from gemmlab.toolchains.builder import MISSING_FILE
 from gemmlab.toolchains.cache import UNKNOWN
 

@@ -9,8 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from gemmlab.allowance import usable_cpus
 from gemmlab.model import Array, Order, Shape, stored
+from gemmlab.system.allowance import usable_cpus
 
 TILE_ELEMENTS = 2**19
 

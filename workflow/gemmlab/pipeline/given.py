@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import yaml
 from snakemake.utils import update_config
 
-from gemmlab.paths import local_configs
 from gemmlab.study.config.files import FILES_VARIABLE, SECTION, section_of
 from gemmlab.study.config.schema import schema
+from gemmlab.system.paths import local_configs
 
 # Taken out, so that a workflow which one of the jobs starts does not inherit them.
 _FROM_GEMMLAB_RUN = list(map(Path, os.environ.pop(FILES_VARIABLE, "").splitlines()))

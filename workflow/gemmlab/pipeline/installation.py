@@ -7,9 +7,9 @@ from pathlib import Path
 
 from gemmlab.catalog import Kernel
 from gemmlab.measure.notes import COVERED_PACKAGES
-from gemmlab.paths import STDLIB
 from gemmlab.storage import digest
 from gemmlab.storage.cache import content_hash, tree_hash
+from gemmlab.system.paths import STDLIB
 
 _UNUSED = ("__pycache__", "site-packages", "dist-packages", "test", "tests", "idlelib")
 

@@ -17,7 +17,6 @@ from gemmlab.measure.inputs import Inputs
 from gemmlab.measure.job import Job
 from gemmlab.measure.roofs import roofs_fingerprint
 from gemmlab.paper.runs import stored_runs
-from gemmlab.paths import code_hash
 from gemmlab.pipeline.installation import installation_hash
 from gemmlab.pipeline.published import published
 from gemmlab.records import store
@@ -27,6 +26,7 @@ from gemmlab.storage.seal import discard, discard_if_broken
 from gemmlab.study.commit import current_commit
 from gemmlab.study.config.model import Config
 from gemmlab.study.plan import describe_experiments, kind_of_node, plan_jobs
+from gemmlab.system.paths import code_hash
 
 NO_ROOFS = b"null\n"  # the file of roofs that could not be measured
 _NEVER = "(none: a record is never replaced, and `--forcerun measure` writes a new one beside it)"

@@ -20,7 +20,6 @@ from typing import Any
 import psutil
 from snakemake.shell import shell
 
-from gemmlab.allowance import unbind
 from gemmlab.errors import UserError, exit_on_mistake
 from gemmlab.pipeline import cluster, internals
 from gemmlab.pipeline.given import Given, given
@@ -29,12 +28,13 @@ from gemmlab.pipeline.plan import Plan
 from gemmlab.pipeline.progress import Progress
 from gemmlab.pipeline.published import published
 from gemmlab.pipeline.steps import MAIN_PROCESS
-from gemmlab.startup import import_seaborn_without_scipy
 from gemmlab.storage import atomic, digest, ledger, write_bytes
 from gemmlab.study.config.files import layered
 from gemmlab.study.config.model import resolve
 from gemmlab.study.config.schema import validate
 from gemmlab.study.plan import survey_for
+from gemmlab.system.allowance import unbind
+from gemmlab.system.startup import import_seaborn_without_scipy
 
 _PLANS = "GEMMLAB_MAIN_PLANS"
 _SCRATCH = Path(".snakemake/gemmlab")

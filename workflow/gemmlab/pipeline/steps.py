@@ -7,9 +7,7 @@ from contextlib import contextmanager, redirect_stderr
 from dataclasses import replace
 from pathlib import Path
 
-from gemmlab.allowance import within_memory
 from gemmlab.errors import UserError, exit_on_mistake
-from gemmlab.lifetime import die_with
 from gemmlab.measure.dependencies import LOADERS_LIST
 from gemmlab.measure.host import Host, survey
 from gemmlab.measure.inputs import Inputs
@@ -20,9 +18,11 @@ from gemmlab.model.paper import Paper
 from gemmlab.model.style import Style
 from gemmlab.records import store
 from gemmlab.records.format import Manifest, Record
-from gemmlab.startup import collect_garbage_rarely, import_seaborn_without_scipy
 from gemmlab.storage import ledger, write_bytes
 from gemmlab.storage.seal import seal
+from gemmlab.system.allowance import within_memory
+from gemmlab.system.lifetime import die_with
+from gemmlab.system.startup import collect_garbage_rarely, import_seaborn_without_scipy
 
 MAIN_PROCESS = "GEMMLAB_MAIN_PROCESS"
 VERIFYING_BUDGET = 0.01  # seconds of timed calls for each row

@@ -11,8 +11,6 @@ from dataclasses import replace
 
 from matplotlib.figure import Figure
 
-from gemmlab.allowance import usable_cores
-from gemmlab.lifetime import die_with_parent
 from gemmlab.model.style import Style
 from gemmlab.records.store import Run
 from gemmlab.records.table import as_csv
@@ -22,6 +20,8 @@ from gemmlab.report.experiment import Experiment, collect, name_machines
 from gemmlab.report.figures.looks import Look, assign_looks
 from gemmlab.report.figures.theme import themed
 from gemmlab.report.page import Picture
+from gemmlab.system.allowance import usable_cores
+from gemmlab.system.lifetime import die_with_parent
 
 MOST_PROCESSES = 8
 

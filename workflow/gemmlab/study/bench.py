@@ -12,7 +12,6 @@ import msgspec
 import numpy as np
 
 from gemmlab.catalog import Kernel
-from gemmlab.lifetime import scratch_folder
 from gemmlab.measure.case import Case
 from gemmlab.measure.job import run_jobs, turns
 from gemmlab.model import Array, Variant
@@ -24,6 +23,7 @@ from gemmlab.study.gate import check_gate, check_points, with_causes
 from gemmlab.study.kept_inputs import kept
 from gemmlab.study.plan import describe_experiments, plan_jobs, survey_for
 from gemmlab.study.revisions import check_reads, search_paths
+from gemmlab.system.lifetime import scratch_folder
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,9 +4,9 @@ import os
 import subprocess
 from pathlib import Path
 
-from gemmlab.paths import ROOT
 from gemmlab.records.format import Commit
 from gemmlab.study.config.model import Config
+from gemmlab.system.paths import ROOT
 
 
 def current_commit(config: Config) -> Commit | None:

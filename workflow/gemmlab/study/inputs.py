@@ -9,11 +9,11 @@ from gemmlab.errors import UserError, located
 from gemmlab.matrices import Style, check_alike, read_matrix
 from gemmlab.measure.inputs import Inputs
 from gemmlab.model import Problem
-from gemmlab.paths import code_hash
 from gemmlab.storage import digest, write_array, write_bytes
 from gemmlab.storage.cache import content_hash
 from gemmlab.storage.seal import is_intact, seal
 from gemmlab.study.config.model import Experiment, MatrixFile
+from gemmlab.system.paths import code_hash
 
 
 def inputs_of(experiment: Experiment, seed: int, folder: Path) -> list[Inputs]:

@@ -12,13 +12,13 @@ from gemmlab.measure.environment import steering_variables, variable_states
 from gemmlab.measure.host import Host, compiler_versions, left_out, survey
 from gemmlab.measure.job import Job
 from gemmlab.model import Target
-from gemmlab.paths import code_hash
 from gemmlab.records.format import ExperimentInfo
 from gemmlab.runtimes import RUNTIMES
 from gemmlab.storage import digest
 from gemmlab.study.cases import Cases
 from gemmlab.study.config.model import Config, Experiment
 from gemmlab.study.inputs import inputs_of
+from gemmlab.system.paths import code_hash
 from gemmlab.toolchains import TOOLCHAINS
 
 MOST_MEASUREMENTS = 200_000  # of a run: rows × rounds

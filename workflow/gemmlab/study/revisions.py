@@ -10,12 +10,12 @@ from pathlib import Path
 from gemmlab.catalog import Catalog, Kernel
 from gemmlab.catalog.index import OlderCopy
 from gemmlab.errors import UserError, located, suggest
-from gemmlab.lifetime import scratch_folder
 from gemmlab.measure.job import Job
 from gemmlab.measure.places import LISTS_OF_FOLDERS, Places
-from gemmlab.paths import PACKAGE
 from gemmlab.records.format import Record
 from gemmlab.study.config.files import read_file
+from gemmlab.system.lifetime import scratch_folder
+from gemmlab.system.paths import PACKAGE
 from gemmlab.toolchains.builder import KERNEL
 from gemmlab.toolchains.cache import state_of
 

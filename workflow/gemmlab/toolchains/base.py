@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from gemmlab.catalog import Kernel
 from gemmlab.model import Array, Call, Params, Problem, Resources
-from gemmlab.paths import code_hash
 from gemmlab.storage import digest
+from gemmlab.system.paths import code_hash
 from gemmlab.toolchains.unit import Unit
 
 _SHARED_CODE = ("base.py", "builder.py", "cache.py", "flags.py", "unit.py", "narrow.hpp", "ptxas.py")

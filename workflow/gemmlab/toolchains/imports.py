@@ -10,9 +10,9 @@ from types import ModuleType
 from typing import Any
 
 from gemmlab.catalog import Kernel
-from gemmlab.paths import is_installed
 from gemmlab.storage import digest
 from gemmlab.storage.text import decoded
+from gemmlab.system.paths import is_installed
 
 
 class _Imports:

@@ -9,9 +9,9 @@ from pathlib import Path
 import psutil
 import threadpoolctl
 
-from gemmlab.allowance import usable_cores, usable_cpus
 from gemmlab.model import Cpu
 from gemmlab.runtimes.cpu import topology
+from gemmlab.system.allowance import usable_cores, usable_cpus
 
 _WIDEST_FIRST = {"avx512f": "AVX-512", "avx2": "AVX2", "sse2": "SSE2", "sve": "SVE", "asimd": "NEON"}
 _CHIPS = {"jep106:036b:0241": "NVIDIA Grace"}

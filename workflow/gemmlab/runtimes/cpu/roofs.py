@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gemmlab.allowance import usable_memory
 from gemmlab.model import WIDE_FORMATS, Precision
 from gemmlab.runtimes.base import Compile, Device
 from gemmlab.runtimes.rates import Benchmark, Rates, best_chain_rate, best_rate
+from gemmlab.system.allowance import usable_memory
 
 SOURCE = Path(__file__).with_name("roofs.h")
 COPY_BYTES = 2**29  # with its copy, several times the largest caches

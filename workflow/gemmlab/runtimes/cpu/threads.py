@@ -9,8 +9,8 @@ import zlib
 
 import psutil
 
-from gemmlab.allowance import usable_cores, usable_cpus
 from gemmlab.runtimes.cpu import load, topology
+from gemmlab.system.allowance import usable_cores, usable_cpus
 
 _WATCH_SECONDS = 0.1
 

@@ -8,9 +8,9 @@ from typing import Any
 import yaml
 
 from gemmlab.errors import UserError, located, suggest
-from gemmlab.paths import ROOT
 from gemmlab.storage.text import decoded
 from gemmlab.study.config.schema import validate
+from gemmlab.system.paths import ROOT
 
 DEFAULTS = ROOT / "config" / "config.yaml"
 PRESETS = {path.stem: path for path in sorted((ROOT / "config" / "presets").glob("*.yaml"))}

@@ -4,7 +4,7 @@ import functools
 import sysconfig
 from pathlib import Path
 
-PACKAGE = Path(__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parents[1]
 ROOT = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parents[1]
 SNAKEFILE = str(ROOT / "Snakefile")
 LOCAL_CONFIG = Path("config/config.yaml")
