@@ -37,6 +37,7 @@ _MEASURING_CODE = (
     "runtimes/cpu/load.py",
     "runtimes/cpu/threads.py",
     "runtimes/cpu/topology.py",
+    "runtimes/grid.py",
 )
 _SEARCHING_CODE = ("study/search.py", "study/space.py")
 _OTHER_CODE = ("roofs.py", "roofs.h", "roofs.cuh", "style.py", "paper.py")
