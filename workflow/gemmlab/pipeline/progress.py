@@ -43,7 +43,7 @@ class Progress:
         self._jobs: dict[int, Any] = {}  # Snakemake's message about each that is running
         self._done = self._total = 0
         self._shown: set[str] = set()
-        self._failed: list[str] = []  # rules
+        self._failed: dict[int, str] = {}  # each job's rule
         self._executing = self._has_erred = False
 
     def follow(self, plan: Plan, names: dict[str, str], workflow: Any, options: Namespace) -> None:
@@ -95,6 +95,7 @@ class Progress:
         return not cause
 
     def _finish(self, job: Any) -> None:
+        self._failed.pop(job.jobid, None)  # in an earlier attempt
         if self._counts(job.rule_name):
             self._done += 1
             if not self._is_quiet:
@@ -105,7 +106,7 @@ class Progress:
         """Whether Snakemake's own message is to be shown, as it is for the user's rules. It repeats each at the end."""
         if not (job := self._jobs.pop(error.jobid, None)) or self.is_interrupted:
             return False
-        self._failed.append(job.rule_name)
+        self._failed[job.jobid] = job.rule_name
         if self._rule(job.rule_name) not in (None, "verdict"):  # which is for the summary to explain
             logs = [f"Log: {log}" for log in error.log if Path(log).is_file() and Path(log).stat().st_size]
             lines = [f"Failed: {self._title(job)}.", error.rule_msg, *logs]
@@ -135,7 +136,7 @@ class Progress:
         return ""
 
     def _end(self) -> None:
-        unexplained = [name for name in self._failed if self._rule(name) != "verdict"]
+        unexplained = [name for name in self._failed.values() if self._rule(name) != "verdict"]
         if self._executing and not self.is_interrupted and (self._failed or not self._has_erred):
             for plan in self._plans:
                 sum_up(plan)
