@@ -10,7 +10,7 @@ import yaml
 from snakemake.utils import update_config
 
 from gemmlab.study.config.files import FILES_VARIABLE, SECTION, section_of
-from gemmlab.study.config.schema import schema
+from gemmlab.study.config.settings import Settings
 from gemmlab.system.paths import local_configs
 
 # Taken out, so that a workflow which one of the jobs starts does not inherit them.
@@ -30,7 +30,7 @@ def given(config: dict[str, Any], options: Namespace) -> Given:
     for layer in (*contents.values(), options.config):
         update_config(merged, layer)
 
-    keys = schema()["properties"].keys()
+    keys = Settings.__struct_fields__
     has_section = any(SECTION in content for content in contents.values())
     files: list[Path] = []
     users_keys: set[str] = set()
