@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import gemmlab
-from gemmlab.cli import bench, init, inspect, kernels, run, stored
+from gemmlab.cli import artifact, bench, init, inspect, kernels, run, stored
 from gemmlab.errors import exit_on_mistake
 from gemmlab.system.allowance import within_memory
 from gemmlab.system.lifetime import remove_abandoned_folders
@@ -27,6 +27,8 @@ app.command()(inspect.inspect)
 app.command("list")(kernels.list_kernels)
 app.command()(stored.report)
 app.command()(stored.compare)
+app.command()(artifact.archive)
+app.command()(artifact.reproduce)
 
 
 def _print_version(asked: bool) -> None:

@@ -65,6 +65,7 @@ class Table(Selection, frozen=True, kw_only=True):
 
 class Paper(Struct, frozen=True):
     runs: tuple[_Path, ...] = ()
+    sources: tuple[_Path, ...] = ()  # for the archive
     plots: dict[_Name, Plot] = {}
     tables: dict[_Name, Table] = {}
     numbers: dict[Text, Number] = {}

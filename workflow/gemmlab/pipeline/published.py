@@ -18,7 +18,7 @@ _CLUSTER_KEYS = ("gpu_type", "constraint", "gpu_constraint", "exclusive")
 
 def published(given: Mapping[str, Any], config: Config) -> dict[str, Any]:
     """`given` is the whole config, or some of its keys."""
-    kernels = _used(config)
+    kernels = used_kernels(config)
     names, paths = {kernel.name for kernel in kernels}, [kernel.path for kernel in kernels]
     kept = {key: value for key, value in given.items() if key in _KEYS}
     if "cluster" in kept:
@@ -37,7 +37,7 @@ def published(given: Mapping[str, Any], config: Config) -> dict[str, Any]:
     return {key: value for key, value in kept.items() if value not in ({}, [])}
 
 
-def _used(config: Config) -> list[Kernel]:
+def used_kernels(config: Config) -> list[Kernel]:
     """The experiments' kernels, and those that they name to build on."""
     used = []
     for experiment in config.experiments:
