@@ -7,7 +7,6 @@ dependencies:
   - cxx-compiler
   - pip
   - jinja2
-  - jsonschema
   - matplotlib-base
   - msgspec
   - numpy >=2

@@ -3,6 +3,7 @@ import json
 import re
 from pathlib import Path
 
+import msgspec.inspect
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -11,11 +12,13 @@ from gemmlab.catalog import Catalog, Header
 from gemmlab.errors import UserError
 from gemmlab.study.config.files import PRESETS, layered
 from gemmlab.study.config.model import resolve
-from gemmlab.study.config.schema import schema, validate
+from gemmlab.study.config.schema import validate
+from gemmlab.study.config.settings import ExperimentSettings, Settings
+from gemmlab.study.config.tidy import Slot
 from gemmlab.system.paths import ROOT
 
 CATALOG = Catalog()
-EXPERIMENT_KEYS = schema()["properties"]["experiments"]["additionalProperties"]["properties"]
+EXPERIMENT_KEYS = ExperimentSettings.__struct_fields__
 
 
 @pytest.fixture
@@ -231,15 +234,16 @@ def test_deepbench_measures_each_device_against_its_library():
 def test_the_readme_has_every_key_and_its_example_holds(load):
     readme = (ROOT / "config" / "README.md").read_text()
 
-    def keys(rules):
-        if isinstance(rules, dict):
-            yield from rules.get("properties", {}).keys() - {"a", "b"}
-            for inner in (*rules.get("properties", {}).values(), rules.get("additionalProperties")):
-                yield from keys(inner)
+    def keys(kind):
+        mapping = Slot(kind).forms.get(dict)
+        for field in getattr(mapping, "fields", ()):
+            yield from {field.name, *keys(field.type)} - {"a", "b"}
+        if hasattr(mapping, "value_type"):
+            yield from keys(mapping.value_type)
 
-    assert [
-        key for key in keys(schema()) if f"`{key}`" not in readme and key not in Header.__struct_fields__
-    ] == []
+    found = set(keys(msgspec.inspect.type_info(Settings)))
+    assert {"seed", "sweep", "size_line", "at_least"} < found
+    assert [key for key in found if f"`{key}`" not in readme and key not in Header.__struct_fields__] == []
     assert len(load(re.search(r"```yaml\n(.*?)```", readme, re.S)[1]).experiments) == 3
 
 
@@ -272,7 +276,7 @@ VALUES = st.recursive(
 
 @settings(max_examples=300)
 @example("seed", 2.0**53 + 2)
-@given(st.sampled_from([*schema()["properties"], *EXPERIMENT_KEYS]), VALUES)
+@given(st.sampled_from([*Settings.__struct_fields__, *EXPERIMENT_KEYS]), VALUES)
 def test_no_value_gives_a_traceback(key, value):
     config = {"experiments": {"e": {"shapes": [8], "kernels": ["gpu_tiled"]}}}
     (config["experiments"]["e"] if key in EXPERIMENT_KEYS else config)[key] = value

@@ -1,162 +1,135 @@
-"""Hold a config against the schema that `settings` implies, and explain the first mistake."""
+"""Hold a config against the types in `settings`, tidying it on the way, and explain its first mistake."""
 
 import functools
+import operator
+import re
 import reprlib
 from typing import Any
 
-import jsonschema
-from msgspec import inspect
+from msgspec import Struct, inspect
 
 from gemmlab.errors import UserError, suggest
-from gemmlab.study.config.settings import Settings
-from gemmlab.study.config.tidy import Schema, tidy, types_of
+from gemmlab.model.paper import Number, Paper, Plot, Table
+from gemmlab.model.style import Style
+from gemmlab.study.config import settings, tidy
+from gemmlab.study.config.tidy import Place, Slot
 
-_TYPES = {
-    "object": "a set of `key: value` lines",
-    "array": "a list",
-    "string": "text",
-    "integer": "a whole number",
-    "number": "a number",
-    "boolean": "true or false",
+_WORDS = {
+    dict: "a set of `key: value` lines",
+    list: "a list",
+    str: "text",
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
 }
-_KEYWORDS: dict[type, tuple[str, dict[str, str]]] = {
-    inspect.StrType: ("string", {"min_length": "minLength", "pattern": "pattern"}),
-    inspect.IntType: ("integer", {"ge": "minimum", "le": "maximum"}),
-    inspect.FloatType: ("number", {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum"}),
-    inspect.BoolType: ("boolean", {}),
-    inspect.ListType: ("array", {"min_length": "minItems"}),
-    inspect.VarTupleType: ("array", {"min_length": "minItems", "max_length": "maxItems"}),
-    inspect.DictType: ("object", {"min_length": "minProperties"}),
-}
+_BOUNDS = {"ge": "at least", "gt": "more than", "le": "at most"}
 _OWN_KEYS = "\nTo have keys for rules of your own, indent gemmlab's below a key `gemmlab`."
-_BOUNDS = {"minimum": "at least", "exclusiveMinimum": "more than", "maximum": "at most"}
+# Where a key that is only badly indented belongs.
+_HOMES: dict[type[Struct], str] = {
+    settings.Settings: "at the top level, not indented",
+    settings.ExperimentSettings: "inside an experiment",
+    settings.Files: "under an experiment's `files`",
+    settings.KernelSettings: "under a kernel's name in `kernels`",
+    Style: "under `figures`",
+    settings.Cluster: "under `cluster`",
+    Paper: "under `paper`",
+    **{kind: f"in one of `paper.{kind.__name__.lower()}s`" for kind in (Plot, Table, Number)},
+}
+_NAMED = {
+    "experiments": "give each experiment a name, with its keys indented below it, as in "
+    "`experiments: {mine: {kernels: [cpu_numpy], shapes: [256]}}`.",
+    "kernels": "a list of kernels belongs inside an experiment. At the top level, each name has a header below it, "
+    "as in `kernels: {theirs: {source: gemm.c, operation: matmul}}`.",
+}
+
+_top = functools.cache(lambda: inspect.type_info(settings.Settings))
 
 
 def validate(config: object) -> dict[str, Any]:
     """The config in its plain form. A mistake's message starts with the keys that lead to it."""
-    plain: dict[str, Any] = tidy(config, schema())
-    errors = list(jsonschema.Draft202012Validator(schema()).iter_errors(plain))
-    if errors:
-        # A misspelt key is also a missing one, and the misspelling is the news.
-        error = min(errors, key=lambda error: error.validator != "additionalProperties")
-        raise UserError(_explain(error), tuple(part for part in error.absolute_path if isinstance(part, str)))
+    plain: dict[str, Any] = _checked(config, _top(), ())
     return plain
 
 
-@functools.cache
-def schema() -> Schema:
-    return _schema_of(inspect.type_info(Settings))
+def _checked(given: Any, kind: inspect.Type, place: Place) -> Any:
+    slot = Slot(kind)
+    value = tidy.read(given, slot, place)
+    form = slot.forms.get(type(value)) or (slot.forms.get(float) if type(value) is int else None)
+    if mistake := _past_bounds(value, form or slot.forms.get(int)) or _mistake(value, form, slot, place):
+        raise UserError(mistake, place)
+    if isinstance(form, inspect.StructType):
+        return _fields(value, form, place)
+    if isinstance(form, inspect.DictType):
+        found = {}
+        for key, each in value.items():
+            if (name := _checked(key, form.key_type, place)) in found:
+                raise UserError("it is given twice.", (*place, name))
+            found[name] = _checked(each, form.value_type, (*place, name))
+        return found
+    if isinstance(form, inspect.CollectionType):
+        return [_checked(each, form.item_type, place) for each in value]
+    return value
 
 
-def _schema_of(kind: Any) -> Schema:
-    """Without the references and alternatives of msgspec's own, which `tidy` and the messages would have to follow."""
-    if isinstance(kind, inspect.Metadata):
-        return _schema_of(kind.type) | (kind.extra_json_schema or {})
-    if isinstance(kind, inspect.UnionType):
-        parts = [_schema_of(each) for each in kind.types if not isinstance(each, inspect.NoneType)]
-        rules = {key: value for part in parts for key, value in part.items()}
-        return rules | {"type": [name for part in parts for name in types_of(part)]}
-    if isinstance(kind, inspect.LiteralType):
-        return {"type": "string", "enum": list(kind.values)}
-    if isinstance(kind, inspect.StructType):
-        properties = {field.name: _schema_of(field.type) for field in kind.fields}
-        required = [field.name for field in kind.fields if field.required]
-        return {
-            "type": "object",
-            "additionalProperties": False,
-            "properties": properties,
-            "required": required,
-        }
-    name, keywords = _KEYWORDS[type(kind)]
-    rules = {
-        key: value for attribute, key in keywords.items() if (value := getattr(kind, attribute)) is not None
-    }
-    if name == "array":
-        rules["items"] = _schema_of(kind.item_type)
-    if name == "object":
-        rules |= {
-            "propertyNames": _schema_of(kind.key_type),
-            "additionalProperties": _schema_of(kind.value_type),
-        }
-    return rules | {"type": name}
+def _fields(given: dict[Any, Any], struct: inspect.StructType, place: Place) -> dict[str, Any]:
+    """Keys may be in any letter case. An unknown one comes first, since a misspelt key is also a missing one."""
+    fields, found = {field.name: field for field in struct.fields}, {}
+    for key, value in given.items():
+        if (name := re.sub("[- ]", "_", str(key).strip().lower())) not in fields:
+            raise UserError(f"unknown key '{key}'. {_advice(str(key), given, list(fields), place)}", place)
+        if name in found:
+            raise UserError("it is given twice.", (*place, name))
+        # An empty key has its default. Empty `experiments` must not: that would start the whole default run.
+        if value is not None or (*place, name) == ("experiments",):
+            found[name] = value
+    found = {name: _checked(value, fields[name].type, (*place, name)) for name, value in found.items()}
+    if missing := [name for name, field in fields.items() if field.required and name not in found]:
+        raise UserError(f"`{missing[0]}` is missing.", place)
+    return found
 
 
-def _explain(error: jsonschema.ValidationError) -> str:
-    value: Any = error.instance
-    rule: Any = error.validator_value
-    rules: Any = error.schema
-    match error.validator:
-        case "additionalProperties":
-            key = next(key for key in value if key not in rules["properties"])
-            if any(str(each).count("(") > str(each).count(")") for each in value.values()):
-                return f"unknown key '{key}'. Between braces, put a value that has commas in quotes."
-            home = f"{key}s" not in rules["properties"] and _home_of(key)
-            hint = "" if error.absolute_path else _OWN_KEYS
-            return f"unknown key '{key}'. {home or suggest(key, rules['properties'])}{hint}"
-        case "enum" | "type" if "advice" in rules:
-            return f"unknown value {reprlib.repr(value)}. {rules['advice']}"
-        case "enum" if "," in rule:
-            return f'unknown value \'{value}\'. Give "." or ",".'
-        case "enum":
-            return f"unknown value '{value}'. {suggest(str(value), rule)}"
-        case "required":
-            return f"`{next(key for key in rule if key not in value)}` is missing."
-        case "type" if list(error.absolute_path)[:1] == ["experiments"] and len(error.absolute_path) <= 2:
-            return (
-                "give each experiment a name, with its keys indented below it, as in "
-                "`experiments: {mine: {kernels: [cpu_numpy], shapes: [256]}}`."
-            )
-        case "type" if list(error.absolute_path)[:1] == ["kernels"] and len(error.absolute_path) <= 2:
-            return (
-                "a list of kernels belongs inside an experiment. At the top level, each name has a header below it, "
-                "as in `kernels: {theirs: {source: gemm.c, operation: matmul}}`."
-            )
-        case "type" if value is None and "shapes" in error.absolute_path and rules["type"] == "array":
-            return (
-                "it has no sizes. Between braces, put several sizes in brackets: {m: [1, 16], n: 64, k: 64}."
-            )
-        case "type":
-            expected = " or ".join(
-                _TYPES[name]
-                for name in types_of(rules)
-                if name != "integer" or "number" not in types_of(rules)
-            )
-            found = "nothing" if value is None else reprlib.repr(value)
-            hint = " Put it in quotes." if isinstance(value, dict) and rules["type"] == ["string"] else ""
-            return f"expected {expected}, but found {found}.{hint}"
-        case "minItems" | "maxItems" if "maxItems" in rules:
-            return f"give {rules['maxItems']} values."
-        case "minItems" | "minProperties" | "minLength":
-            return "it is empty."
-        case "minimum" | "exclusiveMinimum" | "maximum":
-            return f"it is {value}, but must be {_BOUNDS[error.validator]} {rule}."
-        case "pattern" if "number" in types_of(rules):
+def _advice(key: str, given: dict[Any, Any], known: list[str], place: Place) -> str:
+    if any(str(each).count("(") > str(each).count(")") for each in given.values()):
+        return "Between braces, put a value that has commas in quotes."
+    homes = [f"It belongs {home}." for kind, home in _HOMES.items() if key in kind.__struct_fields__]
+    return (homes[0] if homes and f"{key}s" not in known else suggest(key, known)) + _OWN_KEYS * (not place)
+
+
+def _past_bounds(value: Any, form: Any) -> str | None:
+    for rule, words in _BOUNDS.items() if type(value) in (int, float) else ():
+        if (bound := getattr(form, rule, None)) is not None and not getattr(operator, rule)(value, bound):
+            return f"it is {value}, but must be {words} {bound}."
+    return None
+
+
+def _mistake(value: Any, form: Any, slot: Slot, place: Place) -> str | None:
+    choices = getattr(form, "values", None)
+    if "advice" in slot.hints and value not in (choices or ()):
+        return f"unknown value {reprlib.repr(value)}. {slot.hints['advice']}"
+    if form is None:
+        return _wrong_type(value, slot, place)
+    if choices and value not in choices:
+        advice = 'Give "." or ",".' if "," in choices else suggest(value, choices)
+        return f"unknown value '{value}'. {advice}"
+    if (most := getattr(form, "max_length", None)) and not form.min_length <= len(value) <= most:
+        return f"give {most} values."
+    if getattr(form, "min_length", None) and not value:
+        return "it is empty."
+    if (pattern := getattr(form, "pattern", None)) and not re.search(pattern, value):
+        if float in slot.forms:
             return f"unknown value '{value}'. Give single, double, or a number of inches."
-        case "pattern":
-            return (
-                f"'{value}' names a folder or file, so use up to 80 of A to Z, a to z, 0 to 9, '_', '.' and '-'. "
-                "`figures.names` can show it under any name."
-            )
-        case _:
-            return f"{error.message}."
+        return (
+            f"'{value}' names a folder or file, so use up to 80 of A to Z, a to z, 0 to 9, '_', '.' and '-'. "
+            "`figures.names` can show it under any name."
+        )
+    return None
 
 
-def _home_of(key: str) -> str | None:
-    """Where a key that is only badly indented belongs."""
-    top = schema()["properties"]
-    experiment = top["experiments"]["additionalProperties"]
-    paper = top["paper"]["properties"]
-    homes = {
-        "at the top level, not indented": schema(),
-        "inside an experiment": experiment,
-        "under an experiment's `files`": experiment["properties"]["files"],
-        "under a kernel's name in `kernels`": top["kernels"]["additionalProperties"],
-        "under `figures`": top["figures"],
-        "under `cluster`": top["cluster"],
-        "under `paper`": top["paper"],
-        **{
-            f"in one of `paper.{key}`": paper[key]["additionalProperties"]
-            for key in ("plots", "tables", "numbers")
-        },
-    }
-    return next((f"It belongs {home}." for home, rules in homes.items() if key in rules["properties"]), None)
+def _wrong_type(value: Any, slot: Slot, place: Place) -> str:
+    if 1 <= len(place) <= 2 and place[0] in _NAMED:
+        return _NAMED[place[0]]
+    if value is None and "shapes" in place and set(slot.forms) == {list}:
+        return "it has no sizes. Between braces, put several sizes in brackets: {m: [1, 16], n: 64, k: 64}."
+    expected = " or ".join(_WORDS[each] for each in slot.forms if each is not int or float not in slot.forms)
+    hint = " Put it in quotes." if isinstance(value, dict) and set(slot.forms) == {str} else ""
+    return f"expected {expected}, but found {'nothing' if value is None else reprlib.repr(value)}.{hint}"

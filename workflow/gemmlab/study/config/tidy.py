@@ -1,4 +1,4 @@
-"""Undo the harmless ways in which people vary a config, guided by the schema.
+"""Undo the harmless ways in which people vary a config, guided by its types.
 
 Files are read with every value as text, so the key decides its type: `machine: no` is a name, not a boolean.
 """
@@ -9,83 +9,84 @@ import shlex
 from contextlib import suppress
 from typing import Any
 
+from msgspec import inspect
+
 from gemmlab.errors import UserError
 from gemmlab.model import NO_FLAGS
 
-Schema = dict[str, Any]
+Place = tuple[str, ...]  # the keys that lead to a value
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_PLAIN: dict[type, type] = {
+    **dict.fromkeys((inspect.StructType, inspect.DictType), dict),
+    **dict.fromkeys((inspect.ListType, inspect.VarTupleType), list),
+    **dict.fromkeys((inspect.StrType, inspect.LiteralType), str),
+    **{inspect.IntType: int, inspect.FloatType: float, inspect.BoolType: bool},
+}
 
 
-def types_of(schema: Schema) -> list[str]:
-    return schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
+class Slot:
+    """What may stand in one place: msgspec's type for each plain one, and the hints of its annotations."""
+
+    def __init__(self, kind: inspect.Type) -> None:
+        self.forms: dict[type, Any] = {}
+        self.hints: dict[str, Any] = {}
+        self._add(kind)
+
+    def _add(self, kind: inspect.Type) -> None:
+        if isinstance(kind, inspect.Metadata):
+            self.hints |= kind.extra_json_schema or {}
+            self._add(kind.type)
+        elif isinstance(kind, inspect.UnionType):
+            for each in kind.types:
+                self._add(each)
+        elif type(kind) in _PLAIN:
+            self.forms[_PLAIN[type(kind)]] = kind
 
 
-def tidy(value: Any, schema: Schema, place: tuple[str, ...] = ()) -> Any:
-    """Allow any letter case, empty keys and a list without brackets. What does not fit is left as it is."""
-    types = types_of(schema)
-    if isinstance(value, dict) and types == ["array"] and "object" in types_of(schema["items"]):
-        value = [value]
+def read(value: Any, slot: Slot, place: Place) -> Any:
+    """Allow any letter case and a list without brackets. What does not fit is left as it is, and so are its parts."""
+    forms, style = slot.forms.keys(), slot.hints.get("format")
     if isinstance(value, dict):
-        return _mapping(value, schema, place) if "object" in types else value
-    if "array" in types and (
-        isinstance(value, list) or (set(types) <= {"array", "object"} and value is not None)
-    ):
-        return _list(value, schema, place)
+        return [value] if forms == {list} and dict in Slot(slot.forms[list].item_type).forms else value
+    if list in forms and (isinstance(value, list) or (forms <= {list, dict} and value is not None)):
+        return _list(value, style, Slot(slot.forms[list].item_type), place)
     if value is None or isinstance(value, list):
         return value
     text = str(value).strip()
-    if "boolean" in types:
+    if bool in forms:
         return _BOOLEANS.get(text.lower(), text)
-    if "array" in types:  # a shape, in which `0x10` is no hexadecimal number
+    if list in forms:  # a shape, in which `0x10` is no hexadecimal number
         _refuse_grouped_digits(text, r"(^|.*[,x])0\d.*|\d{1,3},\d{3}", place)
         return text if "x" in text.lower() else _number(text)
-    if {"integer", "number"} & set(types):
-        number = _number(text.lower() if "pattern" in schema else text)
-        is_inexact = isinstance(number, float) and 2**53 < number <= schema.get("maximum", math.inf)
-        if is_inexact and "number" not in types:
-            return text  # the schema would take it for a whole number
+    if forms & {int, float}:
+        number = _number(text.lower() if getattr(slot.forms.get(str), "pattern", None) else text)
         is_written_as_float = number != text and re.search(r"\.|^[^xX]*[eE]", text)
-        return float(number) if is_written_as_float and schema.get("format") == "default" else number
-    if schema.get("format") == "code":  # pasted from a web page
-        return text.replace("\xa0", " ")
-    return schema.get("spellings", {}).get(text.lower(), text.lower()) if "enum" in schema else text
+        return float(number) if is_written_as_float and style == "default" else number
+    if isinstance(slot.forms.get(str), inspect.LiteralType):
+        return slot.hints.get("spellings", {}).get(text.lower(), text.lower())
+    return text.replace("\xa0", " ") if style == "code" else text  # pasted from a web page
 
 
-def _mapping(mapping: dict[Any, Any], schema: Schema, place: tuple[str, ...]) -> dict[str, Any]:
-    known, result = schema.get("properties", {}), {}
-    for key, value in mapping.items():
-        name = re.sub("[- ]", "_", str(key).strip().lower())
-        name = name if name in known else str(key)
-        if name in result:
-            raise UserError("it is given twice.", (*place, name))
-        inner = known.get(name) or schema["additionalProperties"]
-        # An empty key has its default. Empty `experiments` must not: that would start the whole default run.
-        if value is not None or name not in known or "minProperties" in inner:
-            result[name] = tidy(value, inner, (*place, name)) if inner else value
-    return result
-
-
-def _list(value: Any, schema: Schema, place: tuple[str, ...]) -> list[Any]:
-    inner = schema["items"]
+def _list(value: Any, style: str | None, inner: Slot, place: Place) -> list[Any]:
     if place[-2:] == ("sweep", "flags"):
         given = re.split("[,;]", value) if isinstance(value, str) else value
         if isinstance(given, list) and not all(str(each).strip() for each in given):
             raise UserError(
                 f"a value is empty. Write `{NO_FLAGS}` to add no flags, as in {NO_FLAGS},-O2.", place
             )
-    if schema.get("format") == "words":
+    if style == "words":
         value = _flags(value, place)
-    elif isinstance(value, str) and inner.get("format") not in ("path", "code"):
+    elif isinstance(value, str) and inner.hints.get("format") not in ("path", "code"):
         value = re.split(r"\s*[,;]\s*", value.strip(" ,;")) if value.strip(" ,;") else []
     items = value if isinstance(value, list) else [value]
     for item in items:
-        if isinstance(item, str) and types_of(inner) != ["string"]:
+        if isinstance(item, str) and inner.forms.keys() != {str}:
             _refuse_grouped_digits(item, r"0\d+", place)
-    return [tidy(item, inner, place) for item in items]
+    return items
 
 
-def _flags(value: Any, place: tuple[str, ...]) -> Any:
+def _flags(value: Any, place: Place) -> Any:
     """As on a command line, or as a list, in which commas may have been left out or have cut a flag in two."""
     if isinstance(value, str):
         try:
@@ -100,7 +101,7 @@ def _flags(value: Any, place: tuple[str, ...]) -> Any:
     return [word for item in value for word in re.split(r"\s+(?=--?[A-Za-z])", item)]
 
 
-def _refuse_grouped_digits(text: str, pattern: str, place: tuple[str, ...]) -> None:
+def _refuse_grouped_digits(text: str, pattern: str, place: Place) -> None:
     if re.fullmatch(pattern, text):
         raise UserError(
             f"'{text}' can be read two ways. Write numbers like 4096, with no thousands "
