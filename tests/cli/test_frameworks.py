@@ -9,6 +9,7 @@ import pytest
 from gemmlab.catalog import read_kernel
 from gemmlab.errors import Skip
 from gemmlab.model import Precision
+from gemmlab.runtimes import RUNTIMES
 from gemmlab.system.paths import ROOT
 from gemmlab.toolchains.builder import Builder
 from suite.properties import assert_right
@@ -55,7 +56,8 @@ def test_an_example_takes_each_of_its_types_with_b_transposed(kernel, dtype, tmp
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_an_example_is_skipped_without_its_library(name, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.setattr(Builder, "_check", lambda *arguments: None)  # it asks for arrays on a GPU
+    monkeypatch.setattr(RUNTIMES["cuda"], "arrays", "NumPy")
+    monkeypatch.setattr(Builder, "architecture", lambda *arguments: None)
     builder = Builder(EXAMPLES[name], {}, Precision.parse("float32"), tmp_path)
     with pytest.raises(Skip, match="torch is not installed"):
         builder.prepare(np.ones((3, 2, 2), np.float32), {})

@@ -2,6 +2,6 @@
 
 from gemmlab.catalog.header import Header
 from gemmlab.catalog.index import Catalog
-from gemmlab.catalog.kernel import Kernel, read_kernel
+from gemmlab.catalog.kernel import Kernel, Task, read_kernel
 
-__all__ = ["Catalog", "Header", "Kernel", "read_kernel"]
+__all__ = ["Catalog", "Header", "Kernel", "Task", "read_kernel"]

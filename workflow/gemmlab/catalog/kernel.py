@@ -4,9 +4,10 @@ import glob
 import math
 import os
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from packaging.specifiers import SpecifierSet
@@ -25,6 +26,7 @@ from gemmlab.errors import UserError, located
 from gemmlab.model import (
     AXES,
     NO_FLAGS,
+    Array,
     Declared,
     DeviceKind,
     Operation,
@@ -187,6 +189,18 @@ class Kernel:
         if needed and compute_capability and compute_capability not in SpecifierSet(needed):
             return f"{self.name} needs compute capability {needed}, and this GPU has {compute_capability}"
         return None
+
+
+class Task(NamedTuple):
+    """A kernel with its own params, and the arrays that it is to be called on."""
+
+    kernel: Kernel
+    params: Params
+    problem: Problem
+    arrays: Sequence[Array] = ()
+
+    def sizes(self, key: Literal["block", "tile"]) -> tuple[int, ...]:
+        return self.kernel.sizes(key, self.params)
 
 
 def read_kernel(path: Path, name: str | None = None, fields: dict[str, Any] | None = None) -> Kernel:

@@ -1,6 +1,5 @@
 """Tell a kernel that fails conformance what it would be right for: whole tiles, or another layout."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -32,7 +31,7 @@ def explained(fault: str, runner: Runner, problem: Problem, params: Params, shap
     with runner.after_failing(fault), suppress(Exception):
         square = shapes.near(problem.operation.shape_like(TILE, TILE, TILE))
         if square and len(set(square[-3:])) == 1 and problem.operation.order == "C":
-            for transposed, hint in _layouts(problem):
+            for transposed, hint in _layouts(problem).items():
                 if is_right(square, transposed):
                     return f"{fault}. {hint}"
         whole = shapes.near(problem.operation.shape_like(TILE, 2 * TILE, 3 * TILE))
@@ -42,17 +41,17 @@ def explained(fault: str, runner: Runner, problem: Problem, params: Params, shap
     return fault
 
 
-def _layouts(problem: Problem) -> Iterator[tuple[tuple[str, ...], str]]:
+def _layouts(problem: Problem) -> dict[tuple[str, ...], str]:
     """The matrices that a kernel may take for transposed, and what to tell it then."""
-    results = ("reference", "scale")
-    yield (
-        (*(each.name for each in problem.inputs), *results),
-        "It is right if all three matrices are column-major, but gemmlab's are row-major. "
+    labels, results = {each.name: each.label for each in problem.inputs}, ("reference", "scale")
+    return {
+        (
+            *labels,
+            *results,
+        ): "It is right if all three matrices are column-major, but gemmlab's are row-major. "
         "Call such code with A and B swapped, and m and n",
-    )
-    yield results, "It writes C transposed, as column-major code does, but gemmlab's matrices are row-major"
-    for each in problem.inputs:
-        yield (each.name,), f"It is right if {each.label} is stored the other way round: see `transposes`"
+        results: "It writes C transposed, as column-major code does, but gemmlab's matrices are row-major",
+    } | {(x,): f"It is right if {labels[x]} is stored the other way round: see `transposes`" for x in labels}
 
 
 def _transposed(pair: Pair, names: tuple[str, ...]) -> Pair:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gemmlab.catalog import Kernel
+from gemmlab.catalog import Kernel, Task
 from gemmlab.errors import BuildError, Skip
 from gemmlab.measure.buffers import Placement
 from gemmlab.measure.case import Case
@@ -96,7 +96,7 @@ class Runner:
         names, units = self.kernel.header.params, []
         for case in cases:
             params = {name: case.variant.params[name] for name in names}
-            units.append(builder.unit_of(self.kernel, case.problem, params))
+            units.append(builder.unit_of(Task(self.kernel, params, case.problem)))
         # The others compile within this process.
         with self._compiling(), ThreadPoolExecutor(threads if isinstance(compiler, Native) else 1) as pool:
             builder.compiling = nullcontext

@@ -115,7 +115,9 @@ class Problem:
 
     @property
     def unit(self) -> str:
-        return self.operation.unit(self.precision)
+        if self.operation.rated_by == "bytes":
+            return "GB/s"
+        return "GFLOP/s" if self.precision.input.is_float else "GOP/s"
 
 
 @dataclass(frozen=True)
@@ -131,11 +133,6 @@ class Operation(ABC):
     rated_by: ClassVar[Literal["flops", "bytes"]]
     exact_results: ClassVar[str]  # what the methods text calls the results that have no error limit
     param_units: ClassVar[dict[str, str]] = {}
-
-    def unit(self, precision: Precision) -> str:
-        if self.rated_by == "bytes":
-            return "GB/s"
-        return "GFLOP/s" if precision.input.is_float else "GOP/s"
 
     def parse_shape(self, given: int | str | Sequence[int]) -> Shape:
         """From `4096`, `"5124x700x2048"` or `[5124, 700, 2048]`."""

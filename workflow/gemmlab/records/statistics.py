@@ -17,12 +17,8 @@ def estimate(values: Sequence[float]) -> Estimate:
     Below six values no pair does; the extremes then give 1 - 2^(1-n), which is 94% for five.
     """
     ordered, count = sorted(values), len(values)
-    left_out, ways, term, most = (
-        0,
-        1 + count,
-        count,
-        2**count // 40,
-    )  # each tail of the binomial may hold 1/40
+    left_out, ways, term = 0, 1 + count, count
+    most = 2**count // 40  # each tail of the binomial may hold 1/40
     while ways <= most:
         left_out += 1
         term = term * (count - left_out) // (left_out + 1)  # count choose left_out + 1

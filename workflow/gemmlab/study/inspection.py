@@ -14,9 +14,9 @@ from unittest import mock
 
 import numpy as np
 
-from gemmlab.errors import BuildError, Skip, Unavailable
-from gemmlab.model import Array, Call, Params, Problem, Tensor, stored
-from gemmlab.toolchains import TOOLCHAINS
+from gemmlab.catalog import Kernel, Task
+from gemmlab.errors import BuildError, Skip
+from gemmlab.model import AXES, Array, Call, Params, Problem, Tensor, stored
 from gemmlab.toolchains.base import Build, Compiler
 from gemmlab.toolchains.builder import Builder
 from gemmlab.toolchains.native import run
@@ -39,36 +39,27 @@ class Inspector(Builder):
 
     def inspect(self, problem: Problem, params: Params) -> list[tuple[Unit, Build]]:
         """Each file that the kernel has compiled. Raises BuildError, or Skip if it is not for this problem or GPU."""
-        self._problem = problem
+        self._problem, params = problem, {key: params[key] for key in params if key not in AXES}
         with _stand_in_for_cupy(self.multiprocessors):
             self.prepare(list(map(_stand_in, problem.operands())), params, problem.transpose)
         return list(self._builds.values())
 
-    def prepare_other(self, name: str, arrays: Sequence[Array], params: Params) -> Call:
-        if not (kernel := self.siblings.get(name)):
-            raise BuildError(f"there is no kernel '{name}' to build on")
-        params = {key: params.get(key, default) for key, default in kernel.header.params.items()}
-        problem = self._problem
-        if name != self.kernel.name:  # which may have turned the operands over
-            problem = replace(problem, transpose=self._layout(kernel, arrays))
-        if reason := kernel.unfit(problem, params) or kernel.unfit_gpu(self.architecture(kernel.runtime)):
-            raise Skip(reason)
-        if not isinstance(toolchain := TOOLCHAINS[kernel.toolchain], Compiler):
-            return self._prepare_python(kernel, problem, arrays, params)
-        unit = self.unit_of(kernel, problem, params)
-        self.load(toolchain, unit)
+    def _problem_of(self, kernel: Kernel, arrays: Sequence[Array]) -> Problem:
+        if kernel is self.kernel:
+            return self._problem
+        return replace(self._problem, transpose=self._layout(kernel, arrays))  # it may have turned them over
+
+    def _compiled(self, compiler: Compiler, task: Task) -> Call:
+        self.load(compiler, unit := self.unit_of(task))
         build = self._builds[repr(unit)][1]
-        build.resources = toolchain.resources(build, kernel, problem, params, unit)
+        build.resources = compiler.resources(build, task, unit)
         return lambda: None
 
     def architecture(self, runtime: str) -> str | None:
         return None if runtime == "cpu" else self.gpu_architecture
 
     def load(self, compiler: Compiler, unit: Unit, afresh: bool = False) -> Any:
-        try:
-            compiler.versions()
-        except Unavailable as reason:
-            raise Skip(str(reason)) from None
+        self._note_toolchain(compiler.name)  # which raises Skip if it is missing
         if repr(unit) not in self._builds:
             build = self._with_listings(compiler, unit) if self.listings else self.build(compiler, unit)[1]
             self._builds[repr(unit)] = unit, build

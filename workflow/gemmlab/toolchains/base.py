@@ -3,14 +3,13 @@
 import inspect
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
-from gemmlab.catalog import Kernel
-from gemmlab.model import Array, Call, Params, Problem, Resources
+from gemmlab.catalog import Task
+from gemmlab.model import Call, Resources
 from gemmlab.storage import digest
 from gemmlab.system.paths import code_hash
 from gemmlab.toolchains.unit import Unit
@@ -52,7 +51,7 @@ class Toolchain(ABC):
 
 
 class Compiler(Toolchain):
-    def check(self, kernel: Kernel, problem: Problem, params: Params) -> None:
+    def check(self, task: Task) -> None:
         """Raise Skip, before anything is built, for what the open device cannot run."""
 
     @abstractmethod
@@ -64,12 +63,8 @@ class Compiler(Toolchain):
         """Each load has static variables of its own."""
 
     @abstractmethod
-    def launcher(
-        self, loaded: Any, kernel: Kernel, problem: Problem, arrays: Sequence[Array], params: Params
-    ) -> Call: ...
+    def launcher(self, loaded: Any, task: Task) -> Call: ...
 
-    def resources(
-        self, build: Build, kernel: Kernel, problem: Problem, params: Params, unit: Unit
-    ) -> Resources:
+    def resources(self, build: Build, task: Task, unit: Unit) -> Resources:
         """Those of the build, as far as the kernel uses them."""
         return build.resources

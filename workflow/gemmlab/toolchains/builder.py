@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from gemmlab.catalog import Kernel
+from gemmlab.catalog import Kernel, Task
 from gemmlab.catalog.languages import language_of
 from gemmlab.errors import BuildError, Skip, Unavailable, UserError, suggest
 from gemmlab.model import Array, Call, Params, Precision, Problem, Resources, Transpose
@@ -75,44 +75,40 @@ class Builder:
             raise BuildError(f"there is no kernel '{name}' to build on. {suggest(name, self.siblings)}")
         if kernel.fault:
             raise BuildError(kernel.fault)
-        problem = kernel.operation.example(self.precision, self._layout(kernel, arrays))
-        if len(arrays) != len(names := [each.name for each in problem.operands()]):
-            raise BuildError(f"{name} takes the arrays {', '.join(names)}")
-        problem = problem.fitted(each.shape for each in arrays)
+        problem = self._problem_of(kernel, arrays)
         for key in params.keys() - kernel.defaults(self.precision).keys():
             raise BuildError(f"{name} has no param '{key}'. {suggest(key, kernel.header.params)}")
         params = {key: params.get(key, default) for key, default in kernel.header.params.items()}
-        self._check(kernel, problem, arrays, params)
+        try:
+            reason = kernel.unfit(problem, params) or kernel.unfit_gpu(self.architecture(kernel.runtime))
+        except UserError as error:
+            raise BuildError(str(error)) from None
+        if reason:
+            raise Skip(reason)
         for used in kernel.header.uses:
             if used not in self.siblings:
                 self.note(str(kernel.path.parent / used), cache.state_of(kernel.path.parent / used))
         self._note_toolchain(kernel.toolchain)
-        if isinstance(toolchain := TOOLCHAINS[kernel.toolchain], Compiler):
-            return self._prepare_compiled(toolchain, kernel, problem, arrays, params)
-        return self._prepare_python(kernel, problem, arrays, params)
+        task, toolchain = Task(kernel, params, problem, arrays), TOOLCHAINS[kernel.toolchain]
+        return self._compiled(toolchain, task) if isinstance(toolchain, Compiler) else self._imported(task)
 
-    def _prepare_compiled(
-        self, compiler: Compiler, kernel: Kernel, problem: Problem, arrays: Sequence[Array], params: Params
-    ) -> Call:
-        problem.arguments(arrays)  # refuses arrays that are laid out otherwise
-        compiler.check(kernel, problem, params)
-        unit, earlier = self.unit_of(kernel, problem, params), self.resources
+    def _compiled(self, compiler: Compiler, task: Task) -> Call:
+        task.problem.arguments(task.arrays)  # refuses arrays that are laid out otherwise
+        compiler.check(task)
+        unit, earlier = self.unit_of(task), self.resources
         # Other people's launchers keep buffers and tensor maps for the first shape that they see.
-        loaded = self.load(compiler, unit, afresh=bool(kernel.header.call))
-        self.resources = earlier | compiler.resources(
-            self.build(compiler, unit)[1], kernel, problem, params, unit
-        )
-        return compiler.launcher(loaded, kernel, problem, arrays, params)
+        loaded = self.load(compiler, unit, afresh=bool(task.kernel.header.call))
+        self.resources = earlier | compiler.resources(self.build(compiler, unit)[1], task, unit)
+        return compiler.launcher(loaded, task)
 
-    def _prepare_python(
-        self, kernel: Kernel, problem: Problem, arrays: Sequence[Array], params: Params
-    ) -> Call:
+    def _imported(self, task: Task) -> Call:
+        kernel = task.kernel
         outer, token = _preparing.get(None), _preparing.set((self, kernel))
         try:
             if self.private_imports:
-                return call_prepare(self.private_imports.load(kernel.path), problem, arrays, params)
+                return call_prepare(self.private_imports.load(kernel.path), task)
             IMPORTS.switch_to(self, kernel.path.parent)
-            return call_prepare(import_kernel(kernel), problem, arrays, params)
+            return call_prepare(import_kernel(kernel), task)
         finally:
             _preparing.reset(token)
             if outer and not self.private_imports:
@@ -137,8 +133,8 @@ class Builder:
     def architecture(self, runtime: str) -> str | None:
         return RUNTIMES[runtime].architecture()
 
-    def unit_of(self, kernel: Kernel, problem: Problem, params: Params) -> Unit:
-        return Unit.of(kernel, problem, params, self.architecture(kernel.runtime))
+    def unit_of(self, task: Task) -> Unit:
+        return Unit.of(task, self.architecture(task.kernel.runtime))
 
     def load(self, compiler: Compiler, unit: Unit, afresh: bool = False) -> Any:
         key, build = self.build(compiler, unit)
@@ -223,16 +219,14 @@ class Builder:
                 self.note(ON_PATH + program, state)
             self._toolchains[name] = digest(name, settings, versions, programs, features())
 
-    def _check(self, kernel: Kernel, problem: Problem, arrays: Sequence[Array], params: Params) -> None:
+    def _problem_of(self, kernel: Kernel, arrays: Sequence[Array]) -> Problem:
         """A compiled kernel takes whatever pointer it is given, and makes garbage of a wrong one."""
+        problem = kernel.operation.example(self.precision, self._layout(kernel, arrays))
         library = "NumPy" if kernel.header.scope == "host" else RUNTIMES[kernel.runtime].arrays
-        for array, operand in zip(arrays, problem.operands(), strict=True):
+        if len(arrays) != len(operands := problem.operands()):
+            raise BuildError(f"{kernel.name} takes the arrays {', '.join(each.name for each in operands)}")
+        for array, operand in zip(arrays, operands, strict=True):
             packages = {name for kind in type(array).__mro__ for name in kind.__module__.split(".")}
             if library.lower() not in packages or array.dtype != operand.format.dtype:
                 raise BuildError(f"{kernel.name} needs {library} arrays of {self.precision}")
-        try:
-            reason = kernel.unfit(problem, params) or kernel.unfit_gpu(self.architecture(kernel.runtime))
-        except UserError as error:
-            raise BuildError(str(error)) from None
-        if reason:
-            raise Skip(reason)
+        return problem.fitted(each.shape for each in arrays)

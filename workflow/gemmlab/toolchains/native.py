@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gemmlab.catalog import Kernel
+from gemmlab.catalog import Task
 from gemmlab.catalog.header import NAMES_IN_A_CALL
-from gemmlab.model import Array, Call, Params, Problem, Resources
+from gemmlab.model import Array, Call, Resources
 from gemmlab.runtimes.base import address_of
 from gemmlab.toolchains.base import Build, Compiler
 from gemmlab.toolchains.flags import Flags, files_named_in, folders_in, in_front_of, parse_flags, that_applied
@@ -74,16 +74,12 @@ class Native(Compiler):
     def compiler_of(self, source: Path) -> "Native":
         return self
 
-    def launcher(
-        self, loaded: Any, kernel: Kernel, problem: Problem, arrays: Sequence[Array], params: Params
-    ) -> Call:
-        function, arguments = loaded[EXPORTED], problem.arguments(arrays)
+    def launcher(self, loaded: Any, task: Task) -> Call:
+        function, given = loaded[EXPORTED], task.problem.arguments(task.arrays)
         function.restype = ctypes.c_char_p
-        words = [
-            address_of(arguments[x.name]) if x.format else arguments[x.name] for x in problem.parameters()
-        ]
+        words = [address_of(given[x.name]) if x.format else given[x.name] for x in task.problem.parameters()]
         values = (ctypes.c_longlong * (1 + len(words)))(0, *words)
-        return self.bind(functools.partial(function, values), values, arrays)
+        return self.bind(functools.partial(function, values), values, task.arrays)
 
     def bind(
         self, function: Call, values: "ctypes.Array[ctypes.c_longlong]", arrays: Sequence[Array]

@@ -5,15 +5,14 @@ CuPy's own compiler will not do: it flushes subnormal numbers, and its target re
 
 import math
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from gemmlab.catalog import Kernel
+from gemmlab.catalog import Task
 from gemmlab.errors import BuildError, Unavailable
-from gemmlab.model import Array, Call, Params, Problem, Resources
+from gemmlab.model import Call, Resources
 from gemmlab.runtimes.cuda.occupancy import occupancy
 from gemmlab.storage import digest
 from gemmlab.storage.text import decoded
@@ -31,30 +30,21 @@ class Nvrtc(Compiler):
     def versions(self) -> dict[str, str]:
         return {"nvrtc": "{}.{}".format(*_call("Version"))}
 
-    def check(self, kernel: Kernel, problem: Problem, params: Params) -> None:
+    def check(self, task: Task) -> None:
         from gemmlab.runtimes.cuda import launch
 
-        launch.check_block(kernel.sizes("block", params))
+        launch.check_block(task.sizes("block"))
 
-    def launcher(
-        self, loaded: Any, kernel: Kernel, problem: Problem, arrays: Sequence[Array], params: Params
-    ) -> Call:
+    def launcher(self, loaded: Any, task: Task) -> Call:
         from gemmlab.runtimes.cuda import launch
 
-        function, shared_bytes = (
-            loaded.get_function(kernel.operation.name),
-            kernel.shared_bytes(problem, params),
-        )
-        block, tile = kernel.sizes("block", params), kernel.sizes("tile", params)
-        return launch.launcher(function, problem, arrays, block, tile, shared_bytes)
+        return launch.launcher(loaded.get_function(task.kernel.operation.name), task)
 
-    def resources(
-        self, build: Build, kernel: Kernel, problem: Problem, params: Params, unit: Unit
-    ) -> Resources:
+    def resources(self, build: Build, task: Task, unit: Unit) -> Resources:
         """The entry point's, with the block and the dynamic shared memory that its header gives it."""
         (function,) = (each for each in build.resources.functions if each.name == unit.entry_point)
-        threads = math.prod(kernel.sizes("block", params))
-        shared_bytes = function.shared_bytes + kernel.shared_bytes(problem, params)
+        threads = math.prod(task.sizes("block"))
+        shared_bytes = function.shared_bytes + task.kernel.shared_bytes(task.problem, task.params)
         share = occupancy(str(unit.architecture), threads, function.registers, shared_bytes)
         return Resources((msgspec.structs.replace(function, shared_bytes=shared_bytes, occupancy=share),))
 

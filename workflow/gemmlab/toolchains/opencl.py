@@ -7,13 +7,12 @@ with the includes in place. That text is the build, and drivers keep the machine
 import functools
 import re
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gemmlab.catalog import Kernel
+from gemmlab.catalog import Task
 from gemmlab.errors import BuildError, Skip
-from gemmlab.model import Array, Call, Params, Problem
+from gemmlab.model import Call
 from gemmlab.storage import digest
 from gemmlab.storage.text import decoded
 from gemmlab.toolchains.base import Build, Compiler
@@ -41,19 +40,15 @@ class OpenCl(Compiler):
     def versions(self) -> dict[str, str]:
         return {}  # the driver's is among its runtime's
 
-    def check(self, kernel: Kernel, problem: Problem, params: Params) -> None:
+    def check(self, task: Task) -> None:
         from gemmlab.runtimes.opencl import launch
 
-        launch.check_block(kernel.sizes("block", params))
+        launch.check_block(task.sizes("block"))
 
-    def launcher(
-        self, loaded: Any, kernel: Kernel, problem: Problem, arrays: Sequence[Array], params: Params
-    ) -> Call:
+    def launcher(self, loaded: Any, task: Task) -> Call:
         from gemmlab.runtimes.opencl import launch
 
-        return launch.launcher(
-            loaded, problem, arrays, kernel.sizes("block", params), kernel.sizes("tile", params)
-        )
+        return launch.launcher(loaded, task)
 
     def build(self, unit: Unit, folder: Path, listings: bool = False) -> Build:
         result = Build(flags=list(unit.flags))

@@ -1,12 +1,13 @@
 """Python kernels: import the file, and have its `prepare` return the call."""
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
 
+from gemmlab.catalog import Task
 from gemmlab.errors import BuildError
-from gemmlab.model import Array, Call, Params, Problem
+from gemmlab.model import Call
 from gemmlab.toolchains.base import Toolchain
 
 _RETURN = "such as `lambda: np.matmul(a, b, out=c)`"
@@ -20,7 +21,8 @@ class Python(Toolchain):
         return {}
 
 
-def call_prepare(module: ModuleType, problem: Problem, arrays: Sequence[Array], params: Params) -> Call:
+def call_prepare(module: ModuleType, task: Task) -> Call:
+    _, params, problem, arrays = task
     declaration = f"def prepare({', '.join([*(each.name for each in problem.operands()), *params])})"
     with _refusing(
         f"{module.__file__}: the entry point is missing or has other arguments. Define `{declaration}`"

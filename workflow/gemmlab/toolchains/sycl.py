@@ -5,9 +5,9 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from gemmlab.catalog import Kernel
+from gemmlab.catalog import Task
 from gemmlab.errors import Skip, Unavailable
-from gemmlab.model import Array, Call, Params, Problem, Resources
+from gemmlab.model import Array, Call, Resources
 from gemmlab.runtimes.sycl.device import SyclDevice
 from gemmlab.toolchains.cc import Cc, Cxx
 from gemmlab.toolchains.flags import Flags
@@ -38,9 +38,9 @@ class Sycl(Cxx):
     def versions(self) -> dict[str, str]:
         return {"SYCL compiler": self._banner()}
 
-    def check(self, kernel: Kernel, problem: Problem, params: Params) -> None:
+    def check(self, task: Task) -> None:
         device = SyclDevice.current
-        if problem.precision.input.name == "float64" and not device.has_float64:
+        if task.problem.precision.input.name == "float64" and not device.has_float64:
             raise Skip(f"{device.description.name} has no float64")
 
     def flags(self, unit: Unit) -> list[str]:

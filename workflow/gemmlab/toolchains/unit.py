@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gemmlab.catalog import Kernel
+from gemmlab.catalog import Task
 from gemmlab.catalog.languages import language_of
-from gemmlab.model import Format, Parameter, Params, Precision, Problem, Transpose
+from gemmlab.model import Format, Parameter, Params, Precision, Transpose
 from gemmlab.storage.text import decoded
 
 # Errors in what gemmlab appends are reported against these names, which tell the user where they come from.
@@ -33,7 +33,8 @@ class Unit:
     transpose: Transpose = "none"
 
     @classmethod
-    def of(cls, kernel: Kernel, problem: Problem, params: Params, architecture: str | None) -> "Unit":
+    def of(cls, task: Task, architecture: str | None) -> "Unit":
+        kernel, params, problem, _ = task
         path, header = kernel.path, kernel.header
         return cls(
             *(path, kernel.content, problem.precision, params, path.parent, header.flags, architecture),

@@ -1,13 +1,13 @@
 """Launch an entry point: check its block against the device, and derive the grid."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import cupy
 
+from gemmlab.catalog import Task
 from gemmlab.errors import Skip
-from gemmlab.model import Array, Call, Problem, Shape, format_shape
+from gemmlab.model import Call, Shape, format_shape
 from gemmlab.runtimes.grid import launches
 
 
@@ -22,14 +22,8 @@ def check_block(block: Shape) -> None:
             raise Skip(f"a block of {format_shape(block)} is past the device's limit of {limit} {what}")
 
 
-def launcher(
-    function: Any,
-    problem: Problem,
-    arrays: Sequence[Array],
-    block: Shape,
-    tile: Shape,
-    shared_bytes: int,
-) -> Call:
+def launcher(function: Any, task: Task) -> Call:
+    block, shared_bytes = task.sizes("block"), task.kernel.shared_bytes(task.problem, task.params)
     if math.prod(block) > function.max_threads_per_block:
         raise Skip(
             f"a block of {format_shape(block)} is past the limit of {function.max_threads_per_block} threads "
@@ -43,7 +37,8 @@ def launcher(
     if shared_bytes > function.max_dynamic_shared_size_bytes:
         function.max_dynamic_shared_size_bytes = shared_bytes
 
-    planned = list(launches(problem, arrays, tile, tuple(limits[f"MaxGridDim{axis}"] for axis in "XYZ")))
+    most_blocks = tuple(limits[f"MaxGridDim{axis}"] for axis in "XYZ")
+    planned = list(launches(task.problem, task.arrays, task.sizes("tile"), most_blocks))
 
     def call() -> None:
         for grid, arguments in planned:

@@ -1,14 +1,14 @@
 """Launch an entry point: check its work-group against the device, and derive the range."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
+from gemmlab.catalog import Task
 from gemmlab.errors import BuildError, Skip
-from gemmlab.model import Array, Call, Problem, Shape, format_shape
+from gemmlab.model import Call, Shape, format_shape
 from gemmlab.runtimes.grid import launches
 from gemmlab.runtimes.opencl import queues
 
@@ -26,7 +26,8 @@ def check_block(block: Shape) -> None:
             raise Skip(f"a block of {format_shape(block)} is past the device's limit of {limit} {what}")
 
 
-def launcher(program: Any, problem: Problem, arrays: Sequence[Array], block: Shape, tile: Shape) -> Call:
+def launcher(program: Any, task: Task) -> Call:
+    problem, arrays, block = task.problem, task.arrays, task.sizes("block")
     queue, kernel, info = (
         queues.current(),
         cl.Kernel(program, problem.operation.name),
@@ -39,7 +40,7 @@ def launcher(program: Any, problem: Problem, arrays: Sequence[Array], block: Sha
     if any(array.offset for array in arrays):
         raise BuildError("an OpenCL kernel needs arrays that start where their buffers do")
 
-    ((grid, arguments),) = launches(problem, arrays, tile, most=(2**31,) * 3)
+    ((grid, arguments),) = launches(problem, arrays, task.sizes("tile"), most=(2**31,) * 3)
     kernel.set_args(*(x if isinstance(x, np.int32) else x.data for x in arguments))
     group = (*block, 1)[: len(grid)]
     items = tuple(map(int.__mul__, grid, group))
