@@ -20,6 +20,7 @@ from gemmlab.report.figures.looks import SHIPPED, assign_looks
 from gemmlab.report.figures.theme import themed
 from gemmlab.report.pictures import draw
 from gemmlab.system.paths import ROOT
+from paper import study
 from report import synthetic
 from report.synthetic import HOSTILE, experiment, kernel, run
 
@@ -45,11 +46,7 @@ def theme():
 def drawings(runs, style):
     experiments = collect(name_machines(runs, style), style)
     looks = assign_looks([list(experiment.rows["kernel"].unique()) for experiment in experiments])
-    return {
-        f"{experiment.stem}-{each.kind}": each
-        for experiment in experiments
-        for each in draw(experiment, looks, style)
-    }
+    return {each.name: each for experiment in experiments for each in draw(experiment, looks, style)}
 
 
 @functools.cache
@@ -71,6 +68,8 @@ def layout_faults(figure):
     figure.draw_without_rendering()
     boxes = [(text, Text.get_window_extent(text)) for text in texts(figure)]
     page = figure.bbox.padded(0.5)
+    if figure.get_figheight() > 9:
+        yield "taller than a page"
     for text, box in boxes:
         if not (page.contains(*box.p0) and page.contains(*box.p1)):
             yield f"cut off: {text}"
@@ -122,6 +121,46 @@ def test_other_widths_fit_too(inches):
         [run(experiment("odd", kernels, shapes, dtype="int32"))], Style(width=inches)
     ).values():
         assert not list(layout_faults(drawing.figure))
+
+
+def on_two_machines(kernels, shapes, **fields):
+    measured = [
+        run(experiment("e", kernels, shapes, **fields), machine=name, roofs=[]) for name in ("desk", "node")
+    ]
+    for row in (row for each in measured for record in each.records for row in record.measurements):
+        row.threads = row.params.get("threads")
+    return drawings(measured, Style(width=3.5))
+
+
+def test_many_panels_stand_side_by_side_on_one_page():
+    kernels = [kernel("omp_a", lambda _, own: 9 * own["threads"], params={"threads": 1})]
+    figures = on_two_machines(kernels, [128, 256, 512], sweep={"threads": [1, 2]})
+    assert set(figures) == {"e-scaling", "e-sweep", "e-throughput"} and len(figures["e-scaling"].data) == 12
+    for drawing in figures.values():
+        assert not list(layout_faults(drawing.figure))
+        assert min(min(ax.bbox.size) for ax in drawing.figure.axes) / drawing.figure.dpi >= 0.8
+
+
+@pytest.mark.thorough
+def test_what_no_page_holds_continues_in_further_files():
+    figures = on_two_machines(
+        [kernel(f"cpu_{number}", number + 1) for number in range(70)], [64], dtype="int32"
+    )
+    assert set(figures) == {"e-ladder", *(f"e+part{number}-ladder" for number in (2, 3, 4))}
+    assert not any(list(layout_faults(drawing.figure)) for drawing in figures.values())
+    assert (
+        len({(row.machine, row.kernel) for each in figures.values() for row in each.data.itertuples()}) == 140
+    )
+    assert figures["e+part2-ladder"].caption.endswith("Part 2 of 4.")
+
+
+def test_a_caveat_and_a_slow_path_are_marked_in_every_figure():
+    figures = drawings(study.RUNS[:1], Style())
+    for drawing in (each for name, each in figures.items() if name.startswith("troubled")):
+        text = words(drawing)
+        assert (
+            min(text.count("§"), text.count("‡")) >= 2 and "cpu_picky(range)" in text and "wide(24×)" in text
+        )
 
 
 def test_the_layout_check_finds_faults():

@@ -51,7 +51,7 @@ def _make(
             written = as_files(tabulate(table, rows, style), inches(table.width or style.width))
         files |= {f"{name}.{suffix}": content for suffix, content in written.items()}
     if paper.plots:
-        from gemmlab.paper.plots import plot_files  # Matplotlib and seaborn take a second
+        from gemmlab.paper.plots.drawing import plot_files  # Matplotlib and seaborn take a second
 
         files |= plot_files(paper.plots, rows, style, formats)
     return files, results

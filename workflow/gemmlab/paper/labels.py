@@ -1,6 +1,6 @@
 """How columns and their values are named for a reader, and in which order they come."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import pandas as pd
 
@@ -9,7 +9,8 @@ from gemmlab.model.style import Style
 from gemmlab.paper.rows import column_of, is_param
 from gemmlab.paper.selection import is_text, plain
 from gemmlab.report.experiment import with_labels
-from gemmlab.report.wording import labelled, listing, one_line
+from gemmlab.report.marks import precision_note
+from gemmlab.report.wording import labelled, listing, one_line, prose
 
 NONE = "–"
 
@@ -38,10 +39,27 @@ def heading(name: str, rows: pd.DataFrame, style: Style) -> str:
     return text.replace("FLOP", "OP") if (rows["unit"] == "GOP/s").any() else text
 
 
-def baselines(rows: pd.DataFrame, style: Style) -> str:
-    """What the rows' speedups are over."""
-    pairs = rows.loc[rows["baseline"] != "", ["baseline", "baseline_precision"]].drop_duplicates()
-    return listing((labelled(one_line(style.name(name)), remark) for name, remark in pairs.to_numpy()), "or")
+def speedup_over(rows: pd.DataFrame, style: Style) -> str:
+    """Several baselines are each named with their experiments."""
+    own = rows[rows["baseline"] != ""].groupby(["baseline", "baseline_precision"], sort=False)["experiment"]
+    baselines = (
+        prose(
+            labelled(style.name(name), precision),
+            own.ngroups > 1 and f"in {listing(map(style.name, experiments))}",
+        )
+        for (name, precision), experiments in own
+    )
+    return one_line(f"Speedup over {'; '.join(baselines)}")
+
+
+def kernel_remarks(rows: pd.DataFrame, shown: Collection[str]) -> str:
+    """What must be known of the kernels' times, and their names do not show."""
+    with_transfers = rows["name"][rows["scope"] == "host"]
+    is_said = "kernel" in shown and len(with_transfers) < len(rows)
+    return prose(
+        "kernel" not in shown and precision_note(rows),
+        len(with_transfers) and not is_said and f"Timed with transfers: {listing(with_transfers)}.",
+    )
 
 
 def levels(rows: pd.DataFrame, name: str, style: Style, order: Sequence[str]) -> pd.Series:

@@ -13,12 +13,12 @@ import pandas as pd
 from gemmlab.errors import UserError, under
 from gemmlab.model.paper import Number, Paper
 from gemmlab.model.style import Style
-from gemmlab.paper.labels import named
+from gemmlab.paper.labels import kernel_remarks, named
 from gemmlab.paper.rows import gather
 from gemmlab.paper.selection import select
 from gemmlab.paper.values import cells_of, valued
 from gemmlab.records.store import Run
-from gemmlab.report.marks import mark_notes, precision_note, untimed_note
+from gemmlab.report.marks import mark_notes, untimed_note
 from gemmlab.report.wording import listing, one_line, prose
 
 _LATEX_COMMANDS = Path(__file__).with_name("latex_commands.txt")
@@ -74,7 +74,7 @@ def result_of(name: str, number: Number, table: pd.DataFrame) -> Result:
         )
     text, holds = _agreeing(found.digits, found.value, number), _holds(found.value, number)
     reason = "" if holds else f"It is {text}, and should be {_bounds(number)}."
-    notes = prose(precision_note(rows), mark_notes(rows))
+    notes = prose(kernel_remarks(rows, ()), mark_notes(rows))
     return Result(name, number, "holds" if holds else "fails", reason, *found[:3], text, notes, rows)
 
 

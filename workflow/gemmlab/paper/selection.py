@@ -17,7 +17,9 @@ _IDENTITY = ("machine", "experiment", "kernel", "dtype", "transpose", "values", 
 _MOST_LISTED = 6
 
 
-def select(table: pd.DataFrame, selection: Selection, named: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+def select(
+    table: pd.DataFrame, selection: Selection, named: Mapping[str, Sequence[str]], value_key: str = "value"
+) -> pd.DataFrame:
     """`named` has the columns that its other keys name. There may be no rows, if `where` asks for an outcome.
 
     A row `is_open` if it is only planned, and the measurement will decide whether or where it is shown.
@@ -28,24 +30,31 @@ def select(table: pd.DataFrame, selection: Selection, named: Mapping[str, Sequen
             raise UserError(f"unknown experiment '{name}'. {suggest(name, experiments)}", ("experiment",))
     rows = table[table["experiment"].isin(selection.experiment or experiments)]
     with under("where"):
-        clauses = [clause for each in selection.where for clause in expressions.clauses(each)]
-    asked = [name for clause in clauses for name in expressions.variables(clause)]
-    known, every = names_in(rows), [*asked, *(name for names in named.values() for name in names)]
-    for key, names in {**named, "where": asked}.items():
-        for name in set(names) - set(known):
-            is_text = key == "where" and any(
-                name in set(table[column_of(each)]) for each in asked if each in known
-            )
-            hint = f'Put text in quotes: "{name}".' if is_text else suggest(name, known)
+        clauses = sorted(
+            (part for each in selection.where for part in expressions.clauses(each)), key=_asks_outcome
+        )
+    named, known = (
+        {**named, "where": [name for each in clauses for name in expressions.variables(each)]},
+        names_in(rows),
+    )
+    for key, names in named.items():
+        for name in (name for name in names if name not in known):
+            is_a_value = key == "where" and any(name in set(table[column_of(each)]) for each in _IDENTITY)
+            hint = f'Put text in quotes: "{name}".' if is_a_value else suggest(name, known)
             raise UserError(f"unknown column or param '{name}'. {hint}", (key,))
-    if "trial" not in every:  # the best trial's time is a lucky one
+    placing = [name for key, names in named.items() if key != value_key for name in names]
+    if "trial" not in placing:  # the best trial's time is a lucky one
         rows = rows[rows["trial"].isna()]
-    rows = rows.assign(is_open=_unforeseen(rows, every))
+    rows = rows.assign(is_open=_unforeseen(rows, placing))
     with under("where"):
         for clause in clauses:
             _check_constants(clause, table)
-            rows = _meeting(clause, rows, may_be_none=bool({*OUTCOMES, "status"} & set(asked)))
+            rows = _meeting(clause, rows)
     return rows
+
+
+def _asks_outcome(clause: str) -> bool:
+    return not {*OUTCOMES, "status"}.isdisjoint(expressions.variables(clause))
 
 
 def _unforeseen(rows: pd.DataFrame, names: Iterable[str]) -> pd.Series:
@@ -70,7 +79,7 @@ def _check_constants(clause: str, table: pd.DataFrame) -> None:
             raise UserError(f"unknown {name} '{constant}'. {hint}")
 
 
-def _meeting(clause: str, rows: pd.DataFrame, may_be_none: bool) -> pd.DataFrame:
+def _meeting(clause: str, rows: pd.DataFrame) -> pd.DataFrame:
     """A row that lacks a figure cannot be judged by it, and stays: a failure must not drop out unseen."""
     names = expressions.variables(clause)
     if not names:
@@ -80,8 +89,10 @@ def _meeting(clause: str, rows: pd.DataFrame, may_be_none: bool) -> pd.DataFrame
     is_unjudged = rows[[name for name in names if name in MEASURED]].isna().any(axis=1) | _unforeseen(
         rows, names
     )
+    if set(names) & set(OUTCOMES) - {"detail"}:
+        is_unjudged |= rows["status"] != "ok"
     kept = rows[is_unjudged | pd.Series(map(holds, *values), rows.index, dtype=bool)]
-    if kept.empty and not may_be_none:
+    if kept.empty and not _asks_outcome(clause):
         found = (f"{name} is {_some(rows[column_of(name)], 'or')}" for name in names)
         raise UserError(f"no row meets {clause}, as {listing(found)} in the rows that are left.")
     return kept

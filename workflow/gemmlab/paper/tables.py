@@ -15,7 +15,7 @@ from gemmlab.paper import labels
 from gemmlab.paper.rows import column_of
 from gemmlab.paper.selection import is_text, plain, select
 from gemmlab.paper.values import REDUCTIONS, Place, Value, cells_of, reduced, valued
-from gemmlab.report.marks import mark_notes, precision_note
+from gemmlab.report.marks import mark_notes
 from gemmlab.report.markup import Table
 from gemmlab.report.wording import one_line, prose
 
@@ -84,11 +84,11 @@ def tabulate(spec: paper.Table, table: pd.DataFrame, style: Style) -> Table:
         spans=[[""] * depth + span for span in spans],
         notes=prose(
             is_lone and ratios.empty and f"{headings.iloc[0]}.",
-            not ratios.empty and f"Speedup over {labels.baselines(ratios, style)}.",
+            not ratios.empty and f"{labels.speedup_over(ratios, style)}.",
             spec.reduce and f"Each cell is the {REDUCTIONS[spec.reduce][0].lower()} of its results.",
             any(0 < each.have < each.of for each in cells.values())
             and "In parentheses: how many have a value.",
-            "kernel" not in keys and precision_note(rows),
+            labels.kernel_remarks(rows, keys),
             mark_notes(rows),
         ),
     )

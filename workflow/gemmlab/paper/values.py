@@ -22,7 +22,9 @@ _NOISE_WITHOUT_INTERVAL = 0.01
 
 
 def _geomean(values: Sequence[float]) -> float:
-    return statistics.geometric_mean(values) if min(values) > 0 else 0.0
+    if min(values) < 0:
+        raise UserError(f"{min(values):g} has no part in a geometric mean. Take the median.")
+    return statistics.geometric_mean(values) if min(values) else 0.0
 
 
 REDUCTIONS: dict[Reduction, tuple[str, Callable[[Sequence[float]], float]]] = {

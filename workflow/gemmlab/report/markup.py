@@ -61,13 +61,14 @@ def latex(table: Table, inches: float) -> str:
         for text, places in _runs(table.spans[:level], range(labels, len(widths))):
             for place in places:
                 widths[place] = max(widths[place], math.ceil((len(text) + _GAP) / len(places)))
-    share = 1 if sum(widths) <= room else 0.5 / labels  # of the line, beyond which a column of labels wraps
-    wraps = [width > share * room for width in widths[:labels]]
-    across = _columns_per_block(
-        widths[labels:], room - sum(min(each, share * room) for each in widths[:labels])
-    )
+    # If the table is too wide, its labels get half the line, and the longest of them wrap.
+    most = max(widths[:labels], default=0)
+    while sum(widths) > room and sum(min(each, most) for each in widths[:labels]) > room / 2:
+        most -= 1
+    wraps = [width > most for width in widths[:labels]]
+    across = _columns_per_block(widths[labels:], room - sum(min(each, most) for each in widths[:labels]))
     columns = (
-        "".join(rf"p{{{0.9 * share:.2f}\linewidth}}" if wrapped else "l" for wrapped in wraps) + "r" * across
+        "".join(rf"p{{{0.9 * most / room:.2f}\linewidth}}" if each else "l" for each in wraps) + "r" * across
     )
 
     def lines(rows: list[list[str]], first: int) -> Iterator[str]:

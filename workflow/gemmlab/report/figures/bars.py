@@ -35,11 +35,12 @@ def bars(
     names_along, values_along = ("x", "y") if is_upright else ("y", "x")
     panels, extent = list(canvas.panels(rows, may_be_narrow=is_upright)), 0.0
     room = 0.38 * canvas.inches / canvas.grid[1]
+    gap = _GAP * (1 + rows.duplicated(["panel", "x"]).any())
     for ax, own in panels:
         ticks, start, places = {}, 0.0, pd.Series(0.0, own.index)
         for name, group in own.groupby("x", sort=False):
             label = name if is_upright else wrap(name, room, font("ytick.labelsize"))
-            slot = max(len(group), label.count("\n") + 1) + _GAP * (1 + rows.duplicated(["panel", "x"]).any())
+            slot = max(len(group), label.count("\n") + 1) + gap
             places[group.index] = [start + (slot - len(group) + 1) / 2 + each for each in range(len(group))]
             ticks[start + slot / 2], start = label, start + slot
         own, extent = own.assign(place=places), max(extent, start)
@@ -63,7 +64,10 @@ def bars(
         canvas.least_panel_height = 0.85 * extent * line_height()
         canvas.panel_height = (extent + 0.2) * line_height()
     canvas.legend += [(label, Patch(**look.patch)) for label, look in canvas.series(rows)]
-    canvas.notes += [DOUBT_NOTE] * bool(rows["is_doubtful"].any())
+    if rows["is_doubtful"].any():
+        canvas.notes.append(DOUBT_NOTE)
+    if is_upright and rows["value"].isna().any():
+        canvas.notes.append("× has no value.")
 
 
 def _paint(ax: Axes, rows: pd.DataFrame, is_upright: bool) -> None:

@@ -19,7 +19,15 @@ from matplotlib.legend import Legend
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
-from gemmlab.report.figures.lettering import font, line_height, separate_names, thin_labels, width, wrap
+from gemmlab.report.figures.lettering import (
+    font,
+    line_height,
+    separate_names,
+    shorten_names,
+    thin_labels,
+    width,
+    wrap,
+)
 from gemmlab.report.figures.looks import Look
 from gemmlab.report.marks import kernel_notes, untimed_note
 from gemmlab.report.wording import prose
@@ -67,6 +75,7 @@ class Canvas:
     inches: float
     height: float | None = None  # of the whole figure
     columns: int | None = None  # of a grid in which each panel has the place of its number
+    is_brief: bool = False  # its notes are, even where they would be short enough
     panel_height: float = 2.1
     least_panel_height: float = 0.8
     legend: list[tuple[str, Artist]] = field(default_factory=list)
@@ -101,8 +110,12 @@ class Canvas:
 
     def series(self, rows: pd.DataFrame) -> Iterator[tuple[str, Look]]:
         """What the legend is to explain."""
-        own = zip(rows["series"], rows["look"], strict=True)
-        yield from ((label, look) for label, look in (self.chart.legend or dict(own)).items() if label)
+        legend = (
+            dict(zip(rows["series"], rows["look"], strict=True))
+            if self.chart.legend is None
+            else self.chart.legend
+        )
+        yield from ((label, look) for label, look in legend.items() if label)
 
     def _finish(self) -> None:
         """From the bottom up: the notes, the legend, the label of x, and the panels in what is left."""
@@ -125,7 +138,7 @@ class Canvas:
             for ax in self.figure.axes
             for text in (ax.xaxis.label, ax.yaxis.label, ylabel)
         }
-        names = {ax: [label.get_text() for label in ax.get_xticklabels()] for ax in axes}
+        names = {ax: shorten_names(ax, self.inches / columns) for ax in axes}
 
         def fit(text: Text, room: float) -> None:
             text.set_text(wrap(texts[text], room, text.get_fontproperties()))
@@ -197,7 +210,7 @@ class Canvas:
     def _write_notes(self, room: float) -> float:
         """They are brief if they would take more than `room`. Returns what they take."""
         results = self.chart.results
-        for is_brief in (False, True):
+        for is_brief in (self.is_brief, True):
             notes = (note.partition(":")[0].rstrip(".") + "." if is_brief else note for note in self.notes)
             note = prose(
                 self.chart.remark, *notes, kernel_notes(results, is_brief), untimed_note(results, is_brief)

@@ -39,8 +39,10 @@ def heat(
     log = known.min() > 0 and known.max() > 10 * known.median()
     norm = LogNorm(known.min(), known.max()) if log else Normalize(0, known.max())
     colours = ScalarMappable(norm, (shades or mpl.colormaps[mpl.rcParams["image.cmap"]]).resampled(_SHADES))
-    xs, ys = names[0], [wrap(name, 1, font("ytick.labelsize")) for name in names[1]]
-    for ax, own in canvas.panels(cells):
+    panels = list(canvas.panels(cells))
+    room = max(1, 0.38 * canvas.inches / canvas.grid[1])
+    xs, ys = names[0], [wrap(name, room, font("ytick.labelsize")) for name in names[1]]
+    for ax, own in panels:
         _paint(ax, own, colours, (len(ys), len(xs)))
         ax.set_xticks(np.arange(len(xs)) + 0.5, xs)
         ax.set_yticks(np.arange(len(ys)) + 0.5, ys, rotation=0)
@@ -52,7 +54,8 @@ def heat(
     canvas.least_panel_height = min(len(ys) * line_height() * lines, 3)
     _colour_bar(canvas, colours, labels[2], (norm.vmin or 0, known.max(), log))
     canvas.legend += [(mark, Patch(**_MARKS[mark])) for mark in _MARKS if mark in set(cells["mark"])]
-    canvas.notes += [DOUBT_NOTE] * bool(cells["is_doubtful"].any())
+    if cells["is_doubtful"].any():
+        canvas.notes.append(DOUBT_NOTE)
 
 
 def _paint(ax: Axes, cells: pd.DataFrame, colours: ScalarMappable, size: tuple[int, int]) -> None:
@@ -85,7 +88,7 @@ def _write_values(ax: Axes, cells: pd.DataFrame, colours: ScalarMappable) -> Non
     known = list(cells.dropna(subset="value").itertuples())
     across, down = abs(np.diff(ax.transData.transform([(0, 0), (1, 1)]), axis=0)[0]) / ax.figure.dpi
     fits = down >= line_height() and all(width(cell.text, font()) < 0.92 * across for cell in known)
-    for cell in known:
+    for cell in (each for each in known if fits or each.is_doubtful):
         ink = "white" if sns.utils.relative_luminance(colours.to_rgba(cell.value)) < 0.2 else "black"
-        text = cell.text if fits else DOUBT * cell.is_doubtful
+        text = cell.text if fits else DOUBT
         ax.text(cell.x + 0.5, cell.y + 0.5, text, ha="center", va="center_baseline", color=ink)

@@ -55,6 +55,15 @@ def wrap(text: str, room: float, properties: FontProperties) -> str:
     return "\n".join(line.strip() for line in lines)
 
 
+def shorten_names(ax: Axes, inches: float) -> list[str]:
+    """Wrap the names along the x axis that could not even stand upright. Returns them as they were."""
+    names = [label.get_text() for label in ax.get_xticklabels()]
+    room = max(_UPRIGHT_LENGTH, 0.7 * inches / (len(names) or 1))
+    if (wrapped := [wrap(name, room, font("xtick.labelsize")) for name in names]) != names:
+        ax.set_xticks(ax.get_xticks(), wrapped)
+    return names
+
+
 def separate_names(ax: Axes, names: list[str]) -> None:
     """Break the names along the x axis into lines if they collide, or else slant them or turn them upright."""
     if not _collide(ax.xaxis) or all(re.fullmatch(r"[-\d.,e]+", name) for name in names):

@@ -38,6 +38,7 @@ def lines(
     more: Callable[[Axes, pd.DataFrame], None] = lambda ax, own: None,
 ) -> None:
     """A row also has its `ylabel`, and is `joined` or not. One without an `x` is a level line, as is `level`."""
+    rows = rows.reset_index(drop=True)
     series, apart = pd.factorize(rows["series"])[0], ~rows["joined"] & rows["x"].notna()
     dividers = [x - across.step / 2 for x in set(rows["x"][apart]) if across.step and x > min(across.ticks)]
     dodge = across.step * min(0.18, 0.8 / (series.max() + 1)) * (series - series.max() / 2)
@@ -50,17 +51,19 @@ def lines(
             ax.axvline(x, **_DIVIDER)
         if level:
             ax.axhline(level, zorder=1, **REFERENCE)
+        own = own.assign(stretch=own.sort_values("x")["value"].isna().groupby(own["line"]).cumsum())
         own = own.dropna(subset="value")
         for row in own[own["x"].isna()].itertuples():
             ax.axhline(row.value, **row.look.line)
         if len(joined := own[own["joined"] & own["x"].notna()]):
             looks = dict(zip(joined["line"], joined["look"], strict=True))
             sns.lineplot(
-                joined[["x", "value", "line"]],
+                joined[["x", "value", "line", "stretch"]],
                 x="x",
                 y="value",
                 hue="line",
                 style="line",
+                units="stretch",  # no line leads across a value that is missing
                 palette={line: look.colour for line, look in looks.items()},
                 dashes={line: look.dashes for line, look in looks.items()},
                 estimator=None,
