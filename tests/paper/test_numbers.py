@@ -54,9 +54,9 @@ def test_a_claim_is_judged_unrounded_and_its_text_agrees(rate, bound, verdict, t
 @pytest.mark.parametrize(
     ("where", "verdict", "reason"),
     [
-        ('kernel == "cpu_wrong"', "fails", "Wrong on desk: cpu_wrong at 256×256×256."),
-        ('kernel == "cpu_wrong" and speedup > 1', "fails", "Wrong on desk"),
-        ('kernel != "cpu_wrong"', "not tested", "Skipped on desk: gpu_absent."),
+        ('kernel == "cpu_wrong"', "fails", "Wrong: cpu_wrong at 256×256×256."),
+        ('kernel == "cpu_wrong" and speedup > 1', "fails", "Wrong"),
+        ('kernel != "cpu_wrong"', "not tested", "Skipped: gpu_absent."),
         ('kernel == "cpu_blas" and speedup > 9', "not tested", "No row meets"),
         ('machine == "elsewhere"', "not tested", "unknown machine 'elsewhere'"),
     ],

@@ -84,7 +84,7 @@ def test_every_kind_fits_a_column_and_tells_of_every_trouble(kind):
     text = words(figure)
     for said in ("cpu_slow‡", "wide (24×)", "cpu_picky§", "(range)", "doubtful time", "(tf32 factors)"):
         assert said in text
-    assert "Wrong on node: cpu_wrong at 256×256×256" in text and "Skipped on desk: gpu_absent" in text
+    assert "Wrong: cpu_wrong at 256×256×256" in text and "Skipped: gpu_absent" in text
     assert "skipped" in set(data["status"])
 
 
@@ -126,10 +126,9 @@ def test_users_text_stays_text():
     assert "".join(HOSTILE.split()) in words(figure).replace(" ", "") and "$x^$ \\oops" in words(figure)
 
 
-def test_names_that_leave_no_room_are_refused():
-    fields = "experiment: troubled, kind: bar, x: gflops, y: kernel, col: [machine, n], width: 2.2"
+def test_text_that_leaves_no_room_is_refused():
     with pytest.raises(UserError, match="width: its text leaves the panels no room"):
-        draw(fields, names={"cpu_blas": "The library"})
+        draw(f"experiment: alone, x: n, y: gflops, hue: machine, width: 2, ylabel: {'word ' * 99}")
 
 
 def test_the_height_that_a_refusal_names_is_enough():

@@ -83,4 +83,5 @@ def test_tables_fit_a_column_and_users_text_stays_text(tmp_path):
         r"\input{paper/named}\newpage\input{paper/wide}\end{document}"
     )
     text = typeset(tmp_path / "t.tex")
+    assert r"\multicolumn{3}{c}{node}" in (tmp_path / "paper/named.tex").read_text()
     assert "50% & #1" in text and "onerror=alert(1)" in text

@@ -1,5 +1,6 @@
 """The marks on times in figures and tables, and the notes that explain them or say why a time is missing."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -68,11 +69,8 @@ def precision_note(rows: pd.DataFrame) -> str:
 
 def untimed_note(rows: pd.DataFrame, is_brief: bool = False) -> str:
     """Name the kernels that `lack` a value, and say where unless that is everywhere."""
-    rows, sentences = (
-        rows.assign(cases=rows.groupby(["machine_name", "kernel"])["lack"].transform("size")),
-        [],
-    )
-    has_shapes, has_machines = rows["shape"].nunique() > 1, rows["machine_name"].nunique() > 1
+    rows = rows.assign(cases=rows.groupby(["machine_name", "kernel"])["lack"].transform("size"))
+    has_shapes, machines = rows["shape"].nunique() > 1, defaultdict(list)
     for (lack, machine), untimed in rows[rows["lack"] != ""].groupby(["lack", "machine_name"]):
         names = []
         for _, own in untimed.groupby("kernel", sort=False):
@@ -80,12 +78,12 @@ def untimed_note(rows: pd.DataFrame, is_brief: bool = False) -> str:
             places = listing(
                 prose(row.kind, has_shapes and full_shape(row.shape), row.setting) for row in own.itertuples()
             )
-            where = (
-                f"at {places}"
-                if places and len(own) <= 2 and not is_brief
-                else f"in {len(own)} of {cases} cases"
-            )
+            where = f"at {places}" if places and len(own) <= 2 else f"in {len(own)} of {cases} cases"
             names.append(prose(name, len(own) < cases and where))
         kernels = counted(len(names), "kernel") if is_brief and len(names) > 2 else ", ".join(names)
-        sentences.append(f"{prose(lack.capitalize(), has_machines and f'on {machine}')}: {kernels}.")
-    return prose(*sentences)
+        machines[lack.capitalize(), kernels].append(machine)
+    count = rows["machine_name"].nunique()
+    return " ".join(
+        f"{prose(lack, len(own) < count and f'on {listing(own)}')}: {kernels}."
+        for (lack, kernels), own in machines.items()
+    )

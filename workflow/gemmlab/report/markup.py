@@ -8,8 +8,11 @@ from dataclasses import dataclass, field
 
 from gemmlab.report.wording import CAVEAT, DOUBT, SLOW
 
-_CHARACTERS_PER_INCH = 15  # of 9 pt type
-_GAP = 2  # characters between columns
+# Lengths are in points of 9 pt Computer Modern, which is wider than most.
+_GAP = 6  # between columns
+_LETTER_WIDTHS = {".,:;'!il": 2.6, " -()fjrst": 3.7, "mwMW%&#@": 8.2, "×<>=+": 7.2}
+_SMALLER = 0.92  # 8 pt
+
 
 # None of these needs the text companion fonts, which a plain TeX installation has only as Type 3.
 _LATEX = str.maketrans(
@@ -52,16 +55,17 @@ def as_files(table: Table, inches: float) -> dict[str, bytes]:
 
 
 def latex(table: Table, inches: float) -> str:
-    """A `tabular*` as wide as the line. Columns that would not fit in `inches` continue in a block below."""
-    room, labels = inches * _CHARACTERS_PER_INCH, table.labels
+    """A `tabular*` as wide as the line. If it would not fit in `inches`, it is set smaller, and then in blocks."""
+    room, labels = inches * 72, table.labels
     widths = [
-        max(map(len, column)) + _GAP for column in zip(table.header, *table.rows, *table.summary, strict=True)
+        max(map(_width, column)) for column in zip(table.header, *table.rows, *table.summary, strict=True)
     ]
     for level in range(1, len(table.spans) + 1):  # a heading may be wider than the columns under it
         for text, places in _runs(table.spans[:level], range(labels, len(widths))):
             for place in places:
-                widths[place] = max(widths[place], math.ceil((len(text) + _GAP) / len(places)))
-    # If the table is too wide, its labels get half the line, and the longest of them wrap.
+                widths[place] = max(widths[place], _width(text) / len(places))
+    size, room = (r"\footnotesize", room / _SMALLER) if sum(widths) > room else ("", room)
+    # If the table is still too wide, its labels get half the line, and the longest of them wrap.
     most = max(widths[:labels], default=0)
     while sum(widths) > room and sum(min(each, most) for each in widths[:labels]) > room / 2:
         most -= 1
@@ -91,7 +95,7 @@ def latex(table: Table, inches: float) -> str:
     return "\n".join(
         [
             f"% {table.caption}".strip(),
-            r"{\setlength{\tabcolsep}{3pt}%",
+            "{" + size + r"\setlength{\tabcolsep}{3pt}%",
             r"\begin{tabular*}{\linewidth}{@{\extracolsep{\fill}}" + columns + "@{}}",
             r"\toprule",
             "\n\\midrule\n".join(map(block, range(labels, len(widths), across))),
@@ -100,6 +104,16 @@ def latex(table: Table, inches: float) -> str:
             r"\end{tabular*}}",
             "",
         ]
+    )
+
+
+def _width(text: str) -> float:
+    """With the gap after it."""
+    return _GAP + sum(
+        next(
+            (width for chars, width in _LETTER_WIDTHS.items() if char in chars), 7 if char.isupper() else 4.9
+        )
+        for char in text
     )
 
 
@@ -116,7 +130,7 @@ def _spanned(table: Table, level: int, columns: range) -> Iterator[str]:
     yield "".join(rf"\cmidrule(l){{{places[0] + shift}-{places[-1] + shift}}}" for _, places in runs)
 
 
-def _columns_per_block(widths: list[int], room: float) -> int:
+def _columns_per_block(widths: list[float], room: float) -> int:
     """For as few blocks as fit, evenly filled. Blocks share their columns, each as wide as its widest cell."""
     counts = (math.ceil(len(widths) / blocks) for blocks in range(1, len(widths) + 1))
     return next(

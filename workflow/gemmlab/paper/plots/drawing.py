@@ -102,13 +102,15 @@ def _draw(cells: Cells, shared: Mapping[str, Look]) -> Figure:
         and "Some values lack the results named here.",
     )
     chart = Chart(rows, paint, cells.rows, remark, legend)
-    for is_brief in (False, True):
+    # A plot that fitted its plan gives way a little to notes that only the measurement has brought.
+    needed = 0.0
+    for is_brief, share in ((False, 1), (True, 1 if rows["is_planned"].any() else 0.7)):
         try:
             return Canvas(
-                chart, width, plot.height, columns, is_brief, least_panel_height=_LEAST_PANEL_HEIGHT
+                chart, width, plot.height, columns, is_brief, least_panel_height=share * _LEAST_PANEL_HEIGHT
             ).draw()
         except NoRoom as error:
-            needed = math.ceil(10 * error.args[0] + 1) / 10
+            needed = max(needed, math.ceil(10 * error.args[0] + 1) / 10)
     raise UserError(f"the plot needs {needed:g} inches. Give it that, or show less in it.", ("height",))
 
 

@@ -150,6 +150,11 @@ class Canvas:
             ConstrainedLayoutEngine(h_pad=_MARGIN, w_pad=_MARGIN, hspace=0, wspace=0.03, rect=rect).execute(
                 self.figure
             )
+            for ax in (
+                self.figure.axes
+            ):  # the solver's last bits vary from call to call, and an SVG's ids with them
+                ax.set_position(Bbox(ax.get_position(original=True).get_points().round(6)))
+                ax.set_in_layout(True)
             return float(self._size(axes[0]).height)
 
         # One layout gives the panels' widths, and the next what their fitted text takes of the height.

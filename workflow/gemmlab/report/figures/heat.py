@@ -62,7 +62,7 @@ def _paint(ax: Axes, cells: pd.DataFrame, colours: ScalarMappable, size: tuple[i
     grid = np.full(size, np.nan)
     grid[cells["y"], cells["x"]] = cells["value"]
     bare = {"cbar": False, "xticklabels": False, "yticklabels": False}
-    sns.heatmap(grid, cmap=colours.cmap, norm=colours.norm, linewidths=0.5, ax=ax, **bare)
+    sns.heatmap(grid, cmap=colours.cmap, norm=colours.norm, vmin=0, vmax=1, linewidths=0.5, ax=ax, **bare)
     for cell in cells[cells["mark"] != ""].itertuples():
         ax.add_patch(Rectangle((cell.x, cell.y), 1, 1, clip_on=False, in_layout=False, **_MARKS[cell.mark]))
     ax.tick_params(length=0)

@@ -38,7 +38,11 @@ def lines(
     more: Callable[[Axes, pd.DataFrame], None] = lambda ax, own: None,
 ) -> None:
     """A row also has its `ylabel`, and is `joined` or not. One without an `x` is a level line, as is `level`."""
-    rows = rows.reset_index(drop=True)
+    rows = (
+        rows[rows["x"].notna() | rows["value"].notna()].reset_index(drop=True)
+        if rows["value"].any()
+        else rows
+    )
     series, apart = pd.factorize(rows["series"])[0], ~rows["joined"] & rows["x"].notna()
     dividers = [x - across.step / 2 for x in set(rows["x"][apart]) if across.step and x > min(across.ticks)]
     dodge = across.step * min(0.18, 0.8 / (series.max() + 1)) * (series - series.max() / 2)
