@@ -119,6 +119,15 @@ def test_a_kernel_without_the_param_is_a_level_line_and_keeps_its_look_in_every_
     assert mpl.colors.same_color(bars.axes[0].patches[1].get_facecolor(), levels[0].get_color())
 
 
+@pytest.mark.parametrize(("scale", "base"), [("", 0), ("yscale: log,", 1)])
+def test_bars_start_at_zero_or_on_a_log_scale_at_the_baseline(scale, base):
+    figure, data = draw(
+        f"experiment: sizes, kind: bar, x: n, y: speedup, {scale} where: TILE == 8, reduce: min"
+    )
+    ends = [(bar.get_y(), bar.get_y() + bar.get_height()) for bar in figure.axes[0].patches]
+    assert ends == [(base, pytest.approx(value)) for value in data["speedup"]]
+
+
 def test_users_text_stays_text():
     fields = "experiment: swept, x: Q, y: gflops, hue: kernel, col: machine, style: P, ylabel: '$x^$ \\oops'"
     figure, _ = draw(fields, gather([hostile_run()]))

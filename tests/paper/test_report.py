@@ -1,12 +1,18 @@
 """From stored runs, as a user does it."""
 
+import re
 import subprocess
 import sys
 
 import pytest
+import yaml
 
 import gemmlab
-from gemmlab.paths import ROOT
+from gemmlab.paper.build import write_paper
+from gemmlab.study.config.model import paper_of, style_of
+from gemmlab.study.config.schema import validate
+from gemmlab.system.paths import ROOT
+from report.synthetic import experiment, kernel, run
 
 RELEASED = ROOT / "tests/released"
 CONFIG = """
@@ -54,3 +60,15 @@ def test_load_and_figures_take_a_list_of_runs():
     assert all(len(figure.axes) >= 2 for figure in figures.values()) and figures
     with pytest.raises(gemmlab.UserError, match="list of runs is empty"):
         gemmlab.load([])
+
+
+def test_the_examples_in_the_docs_are_written(tmp_path):
+    kernels = [kernel(name, params={"threads": 1}) for name in ("omp_packed", "cpu_numpy")]
+    sizes = experiment("sizes", kernels, [64, 128], sweep={"threads": [1, 2]}, baseline="cpu_numpy")
+    for row in (row for record in sizes[1] for row in record.measurements):
+        row.threads = row.params["threads"]
+    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/paper.md").read_text(), re.S)
+    for given in (validate(yaml.safe_load(text)) for text in examples[:2]):
+        paper, style = paper_of(given), style_of(given)
+        assert not write_paper(paper, style, [run(sizes, machine=name) for name in "ab"], tmp_path)
+        assert {path.name for path in tmp_path.glob("paper/[!.]*")} == set(paper.files(style))

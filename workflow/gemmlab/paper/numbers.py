@@ -42,8 +42,10 @@ class Result:
         return _bounds(self.number)
 
     def __str__(self) -> str:
+        verdict = "is not tested" if self.verdict == "not tested" else self.verdict
         return prose(
-            f"{self.name} {self.verdict if self.verdict != 'not tested' else 'is not tested'}.", self.reason
+            f"{self.name} {verdict}.",
+            self.reason or f"It is {self.text}{self.bounds and f', which is {self.bounds}'}.",
         )
 
 

@@ -62,7 +62,7 @@ def tabulate(spec: paper.Table, table: pd.DataFrame, style: Style) -> Table:
         + [cells.get(line + column, Value(lack="")).written for column in columns]
         for above, line in itertools.pairwise([(), *lines])
     ]
-    # A lone value is named in the notes. Under one heading, only the first of the lowest has its key's name.
+    # A lone value is named once. Under one heading, only the first of the lowest has its key's name.
     is_lone = headings.nunique() == 1 and _VALUE in across and len(across) > 1
     shown = [key for key in range(len(across)) if not (is_lone and across[key] == _VALUE)]
     *spans, header = [
@@ -82,8 +82,8 @@ def tabulate(spec: paper.Table, table: pd.DataFrame, style: Style) -> Table:
         rows=body[:last],
         summary=body[last:],
         spans=[[""] * depth + span for span in spans],
+        quantity=headings.iloc[0] if is_lone and ratios.empty else "",
         notes=prose(
-            is_lone and ratios.empty and f"{headings.iloc[0]}.",
             not ratios.empty and f"{labels.speedup_over(ratios, style)}.",
             spec.reduce and f"Each cell is the {REDUCTIONS[spec.reduce][0].lower()} of its results.",
             any(0 < each.have < each.of for each in cells.values())

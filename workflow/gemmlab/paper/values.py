@@ -18,7 +18,7 @@ from gemmlab.report.experiment import noise_of
 from gemmlab.report.marks import MARKS, marks
 from gemmlab.report.wording import number
 
-_NOISE_WITHOUT_INTERVAL = 0.01
+_NOISE_WITHOUT_INTERVAL = 0.05
 
 
 def _geomean(values: Sequence[float]) -> float:

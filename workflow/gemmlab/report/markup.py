@@ -4,9 +4,9 @@ import itertools
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from gemmlab.report.wording import CAVEAT, DOUBT, SLOW
+from gemmlab.report.wording import CAVEAT, DOUBT, SLOW, prose
 
 # Lengths are in points of 9 pt Computer Modern, which is wider than most.
 _GAP = 6  # between columns
@@ -35,6 +35,7 @@ class Table:
     notes: str
     summary: list[list[str]] = field(default_factory=list)  # rows that stay last
     spans: list[list[str]] = field(default_factory=list)  # headings above the header; equal neighbours merge
+    quantity: str = ""  # what all its cells are, unless the header says
 
 
 def as_markdown(text: str) -> str:
@@ -46,7 +47,19 @@ def markdown(table: Table) -> str:
     headings = [", ".join(filter(None, column)) for column in zip(*table.spans, table.header, strict=True)]
     header, *rows = ([as_markdown(cell) for cell in row] for row in (headings, *table.rows, *table.summary))
     lines = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
-    return "\n\n".join(filter(None, [as_markdown(table.caption), lines, as_markdown(table.notes)])) + "\n"
+    return (
+        "\n\n".join(
+            filter(
+                None,
+                [
+                    as_markdown(table.caption),
+                    lines,
+                    as_markdown(prose(table.quantity and f"{table.quantity}.", table.notes)),
+                ],
+            )
+        )
+        + "\n"
+    )
 
 
 def as_files(table: Table, inches: float) -> dict[str, bytes]:
@@ -57,6 +70,9 @@ def as_files(table: Table, inches: float) -> dict[str, bytes]:
 def latex(table: Table, inches: float) -> str:
     """A `tabular*` as wide as the line. If it would not fit in `inches`, it is set smaller, and then in blocks."""
     room, labels = inches * 72, table.labels
+    if table.quantity:
+        table = replace(table, spans=[[table.quantity] * len(table.header), *table.spans])
+    has_groups = not all(row[0] for row in table.rows)  # whose first label is written once
     widths = [
         max(map(_width, column)) for column in zip(table.header, *table.rows, *table.summary, strict=True)
     ]
@@ -83,7 +99,8 @@ def latex(table: Table, inches: float) -> str:
             ]
             for place in itertools.compress(range(labels), wraps):
                 cells[place] = r"\raggedright " + cells[place].replace(r"\_", r"\_\penalty100{}")
-            yield " & ".join(cells) + r" \\"
+            starts_a_group = has_groups and rows is table.rows and row[0] and row is not rows[0]
+            yield "\\addlinespace\n" * bool(starts_a_group) + " & ".join(cells) + r" \\"
 
     def block(first: int) -> str:
         own = range(first, min(first + across, len(widths)))

@@ -167,7 +167,7 @@ def _bars(cells: Cells, rows: pd.DataFrame) -> Painted:
         bars,
         labels=(cells.axis(key), cells.axis(cells.value_key)),
         is_upright=key == "x",
-        log=_is_log(cells, cells.value_key, rows["value"]),
+        log=bool(_is_log(cells, cells.value_key, rows["value"])),
         level=_level(rows),
         numbers=(("", "text"),),
     )

@@ -12,7 +12,7 @@ from gemmlab.report.figures.canvas import Canvas
 from gemmlab.report.figures.lettering import font, line_height, width, wrap
 from gemmlab.report.figures.scales import scale
 from gemmlab.report.figures.theme import REFERENCE
-from gemmlab.report.wording import DOUBT, DOUBT_NOTE
+from gemmlab.report.wording import DOUBT
 
 _GAP = 0.35  # between two names, in lines of text. A bar is one line thick
 
@@ -35,6 +35,7 @@ def bars(
     names_along, values_along = ("x", "y") if is_upright else ("y", "x")
     panels, extent = list(canvas.panels(rows, may_be_narrow=is_upright)), 0.0
     room = 0.38 * canvas.inches / canvas.grid[1]
+    base = level if log and level else 0  # a ratio has no zero on a log scale
     gap = _GAP * (1 + rows.duplicated(["panel", "x"]).any())
     for ax, own in panels:
         ticks, start, places = {}, 0.0, pd.Series(0.0, own.index)
@@ -44,7 +45,7 @@ def bars(
             places[group.index] = [start + (slot - len(group) + 1) / 2 + each for each in range(len(group))]
             ticks[start + slot / 2], start = label, start + slot
         own, extent = own.assign(place=places), max(extent, start)
-        _paint(ax, own, is_upright)
+        _paint(ax, own, is_upright, base)
         for value in [level] if level else own["reference"].dropna() if "reference" in own else []:
             (ax.axhline if is_upright else ax.axvline)(value, **REFERENCE)
         _write_above(ax, own) if is_upright else _write_beside(ax, own, numbers)
@@ -53,7 +54,7 @@ def bars(
             "y" if is_upright else "x",
             [*rows["low"], *rows["high"], level or math.nan],
             log=log,
-            bars=True,
+            bars=not base,
         )
         getattr(ax, f"{names_along}axis").set_ticks(list(ticks), ticks.values())
         ax.tick_params(axis=names_along, length=0)  # type: ignore[arg-type]
@@ -65,20 +66,23 @@ def bars(
         canvas.panel_height = (extent + 0.2) * line_height()
     canvas.legend += [(label, Patch(**look.patch)) for label, look in canvas.series(rows)]
     if rows["is_doubtful"].any():
-        canvas.notes.append(DOUBT_NOTE)
+        canvas.notes.append(f"{DOUBT} A doubtful time.")
     if is_upright and rows["value"].isna().any():
         canvas.notes.append("× has no value.")
 
 
-def _paint(ax: Axes, rows: pd.DataFrame, is_upright: bool) -> None:
+def _paint(ax: Axes, rows: pd.DataFrame, is_upright: bool, base: float) -> None:
     rows = rows.sort_values("place")
-    places, values = rows["place"], rows["value"].fillna(0)
-    x, y = (places, values) if is_upright else (values, places)
+    places, lengths = rows["place"], (rows["value"] - base).fillna(0)
+    x, y = (places, lengths) if is_upright else (lengths, places)
     sns.barplot(x=x, y=y, orient="x" if is_upright else "y", native_scale=True, errorbar=None, ax=ax)
     for bar, place, look in zip(ax.patches, places, rows["look"], strict=True):
-        bar.set(
-            **{"x": place - 0.5, "width": 1} if is_upright else {"y": place - 0.5, "height": 1}, **look.patch
+        box = (
+            {"xy": (place - 0.5, base), "width": 1}
+            if is_upright
+            else {"xy": (base, place - 0.5), "height": 1}
         )
+        bar.set(**box, **look.patch)
     (ax.vlines if is_upright else ax.hlines)(places, rows["low"], rows["high"], color="black", linewidth=0.8)
 
 

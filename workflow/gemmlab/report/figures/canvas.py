@@ -197,7 +197,10 @@ class Canvas:
         for axis in axes * (len(labels) == 1):
             axis.set_label_text("")
         return self._text(
-            labels.pop() if len(labels) == 1 else "", fontproperties=font("axes.labelsize"), **properties
+            labels.pop() if len(labels) == 1 else "",
+            fontproperties=font("axes.labelsize"),
+            ma="center",
+            **properties,
         )
 
     def _hide_repeats(self) -> None:
@@ -216,9 +219,11 @@ class Canvas:
         """They are brief if they would take more than `room`. Returns what they take."""
         results = self.chart.results
         for is_brief in (self.is_brief, True):
-            notes = (note.partition(":")[0].rstrip(".") + "." if is_brief else note for note in self.notes)
             note = prose(
-                self.chart.remark, *notes, kernel_notes(results, is_brief), untimed_note(results, is_brief)
+                self.chart.remark,
+                *self.notes,
+                kernel_notes(results, is_brief),
+                untimed_note(results, is_brief),
             )
             note = wrap(note, self.inches - 3 * _MARGIN, font())
             if (note.count("\n") + 1) * line_height() <= room:

@@ -16,7 +16,7 @@ from matplotlib.patches import Patch, Rectangle
 from gemmlab.report.figures.canvas import Canvas
 from gemmlab.report.figures.lettering import font, line_height, width, wrap
 from gemmlab.report.figures.scales import set_ticks
-from gemmlab.report.wording import DOUBT, DOUBT_NOTE
+from gemmlab.report.wording import DOUBT
 
 _MARKS: dict[str, dict[str, Any]] = {
     "fastest": {"fill": False, "edgecolor": "black", "linewidth": 1.4, "zorder": 3},
@@ -55,7 +55,7 @@ def heat(
     _colour_bar(canvas, colours, labels[2], (norm.vmin or 0, known.max(), log))
     canvas.legend += [(mark, Patch(**_MARKS[mark])) for mark in _MARKS if mark in set(cells["mark"])]
     if cells["is_doubtful"].any():
-        canvas.notes.append(DOUBT_NOTE)
+        canvas.notes.append(f"{DOUBT} A doubtful time.")
 
 
 def _paint(ax: Axes, cells: pd.DataFrame, colours: ScalarMappable, size: tuple[int, int]) -> None:

@@ -13,7 +13,7 @@ from gemmlab.report.figures.canvas import Canvas
 from gemmlab.report.figures.scales import scale
 from gemmlab.report.figures.theme import INK, REFERENCE
 
-_RING: dict[str, Any] = {"marker": "o", "ms": 9, "fillstyle": "none", "mew": 0.4, "color": INK, "ls": ""}
+_RING: dict[str, Any] = {"marker": "o", "ms": 8, "fillstyle": "none", "mew": 0.4, "color": INK, "ls": ""}
 _ON_TOP: dict[str, Any] = {"zorder": 3, "clip_on": False, "in_layout": False}
 _DIVIDER: dict[str, Any] = {"color": "0.8", "linewidth": 0.5, "zorder": 0}
 
