@@ -145,6 +145,8 @@ def test_own_keys_have_a_place_and_mistakes_are_still_found(lab):
         assert run.returncode == 2 and "Traceback" not in run.stdout
         return run.stdout
 
+    lab.write("Snakefile", INCLUDE.format("") + READ)
+    assert "`configfile:` before gemmlab's rules" in refusal()
     lab.write("Snakefile", INCLUDE.format(READ) + ALL)
     configure(lab, title="Mine")
     assert "below a key `gemmlab`" in refusal()

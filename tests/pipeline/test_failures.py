@@ -121,6 +121,7 @@ def test_a_file_that_cannot_be_written_gives_a_clear_error_and_no_half_file(lab)
 @pytest.mark.parametrize(
     ("words", "message"),
     [
+        (["--all-temp"], "would delete the records"),
         (["--workflow-profile", "slurm", "--config", "devices=auto"], "must give `machine` and `devices`"),
         (["--config", "seed=1", "--config", "round=2"], "unknown key 'round'. Did you mean 'rounds'?"),
     ],

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import yaml
 from snakemake.utils import update_config
 
+from gemmlab.errors import located
 from gemmlab.study.config.files import FILES_VARIABLE, SECTION, section_of
+from gemmlab.study.config.schema import validate
 from gemmlab.study.config.settings import Settings
 from gemmlab.system.paths import local_configs
 
@@ -41,7 +43,8 @@ def given(config: dict[str, Any], options: Namespace) -> Given:
         if not is_the_users:
             files.append(path)
     overrides = {key: value for key, value in options.config.items() if key not in {SECTION, *users_keys}}
-    overrides |= options.config.get(SECTION, {})
+    with located(f"--config {SECTION}"):
+        overrides |= validate(options.config.get(SECTION) or {})
 
     if not config or section_of(config) == section_of(merged):
         return Given([*files, *_FROM_GEMMLAB_RUN] or local_configs(), overrides, {})

@@ -22,6 +22,7 @@ def options(workflow: Any) -> Namespace:
     return Namespace(
         **given | {"configfile": on_command, "config": parse_config(given["config"])},
         is_main=workflow.is_main_process,
+        main_snakefile=workflow.main_snakefile,
         in_snakefile=list(map(Path, workflow.configfiles[len(on_command) :])),
     )
 

@@ -44,7 +44,7 @@ class Progress:
         self._done = self._total = 0
         self._shown: set[str] = set()
         self._failed: dict[int, str] = {}  # each job's rule
-        self._executing = self._has_erred = False
+        self._executing = self._has_erred = self._is_only_users = False
 
     def follow(self, plan: Plan, names: dict[str, str], workflow: Any, options: Namespace) -> None:
         self._ours |= {name: (rule, plan) for name, rule in names.items()}
@@ -66,6 +66,7 @@ class Progress:
         record.is_news = not self._executing
         if event == "run_info":
             self._total = sum(n for name, n in record.stats.items() if name != "total" and self._counts(name))
+            self._is_only_users = not record.stats.keys() & self._ours.keys()
             if self._plans[0].host:
                 internals.stop_rate_limiter(self._workflow)
         elif event == "job_info":
@@ -137,7 +138,8 @@ class Progress:
 
     def _end(self) -> None:
         unexplained = [name for name in self._failed.values() if self._rule(name) != "verdict"]
-        if self._executing and not self.is_interrupted and (self._failed or not self._has_erred):
+        has_ended = self._executing and not self.is_interrupted and (self._failed or not self._has_erred)
+        if has_ended and not self._is_only_users:
             for plan in self._plans:
                 sum_up(plan)
         if self._has_erred and (users := [name for name in unexplained if not self._rule(name)]):

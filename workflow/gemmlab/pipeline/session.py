@@ -34,6 +34,7 @@ from gemmlab.study.config.model import resolve
 from gemmlab.study.config.schema import validate
 from gemmlab.study.plan import survey_for
 from gemmlab.system.allowance import unbind
+from gemmlab.system.paths import LOCAL_CONFIG, SNAKEFILE
 from gemmlab.system.startup import import_seaborn_without_scipy
 
 _PLANS = "GEMMLAB_MAIN_PLANS"
@@ -80,6 +81,12 @@ def check_paths(plan: Plan, table_stamp: str) -> None:
 
 
 def _start(workflow: Any, study: Given, options: Namespace) -> Plan:
+    if not any(study) and Path(options.main_snakefile).resolve() != Path(SNAKEFILE):
+        raise UserError(
+            f"There is no {LOCAL_CONFIG} in {Path.cwd()}. Name a config with `configfile:` before gemmlab's rules."
+        )
+    if options.all_temp:
+        raise UserError("--all-temp would delete the records.")
     names = {internals.renamed(workflow, rule): rule for rule in Progress.RULES}
     forced = {rule for name, rule in names.items() if options.forceall or name in (options.forcerun or ())}
     only_reports = options.report and not options.report_after_run
