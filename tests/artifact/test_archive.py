@@ -88,6 +88,7 @@ def test_other_changes_are_found_too(project):
     words = project, "archive", "-o", "a.tar.gz"
     assert "the config's `rounds`" in refusal(*words, "--config", "machine=here", "rounds=2")
     assert "results/new has no finished run" in refusal(*words, "--config", "machine=new")
+    assert "has Ours, which the config lacks" in refusal(*words, "--config", "paper={}")
     shutil.copy(project / "kernels/on_gpu.cu", project / "kernels/on_another.cu")
     np.save(project / "A.npy", np.ones((8, 8), "float32"))
     assert re.search("a kernel on_another, A.npy or ", refusal(*words))

@@ -18,8 +18,6 @@ from gemmlab.records.store import Run
 from gemmlab.report.figures.theme import COLOURS, INK
 from gemmlab.report.wording import full_shape, one_line
 
-_MOST_DRAWN = 40
-
 
 class Pair(NamedTuple):
     published: Result
@@ -73,8 +71,8 @@ def _cases(rows: pd.DataFrame) -> set[tuple[str, ...]]:
 
 def draw(pairs: list[Pair]) -> Figure:
     """A strip for each claim, on its own scale, with the values that it allows shaded. To be called within `themed`."""
-    pairs = ([each for each in pairs if each.published.number.is_claim] or pairs)[:_MOST_DRAWN]
-    figure = Figure((5, 0.15 + 0.8 * len(pairs)), layout="constrained")
+    pairs = [each for each in pairs if each.published.number.is_claim] or pairs
+    figure = Figure((5, 0.1 + 0.9 * len(pairs)), layout="constrained")
     FigureCanvasAgg(figure)
     for ax, pair in zip(figure.subplots(len(pairs), squeeze=False).flat, pairs, strict=True):
         number, measured = pair.published.number, pair.measured
@@ -97,9 +95,8 @@ def draw(pairs: list[Pair]) -> Figure:
         ]
         ax.set_yticks([0, 1], labels)
         ax.set(xlim=(left, right), ylim=(1.6, -0.6), title=one_line(measured.name))
+        ax.set_xlabel(", ".join(filter(None, [one_line(number.value), measured.bounds])), fontsize="medium")
         ax.tick_params(axis="y", length=0)
         if bounds:
-            ax.set_title(
-                f"{number.value} {measured.bounds}: {measured.verdict}", loc="right", color=colours[1]
-            )
+            ax.set_title(measured.verdict, loc="right", color=colours[1])
     return figure

@@ -41,7 +41,8 @@ def reproduce(path: Path, folder: Path) -> bool:
     given = {"machine": "here"} | layered([project / layout.config], {})
     print(
         f"Unpacked into {folder}. The archive's kernels are code, and now run with your rights and no sandbox.\n"
-        f"Measuring takes roughly {counted(minutes(published[0]), 'minute')} on hardware like the authors'.",
+        f"It measures in {project}, which takes roughly {counted(minutes(published[0]), 'minute')} "
+        "on hardware like the authors'.",
         flush=True,
     )
     paper = paper_of(given)
@@ -135,6 +136,10 @@ def _show(pairs: list[claims.Pair], folder: Path) -> None:
         )
     print()
     _print_table(["number", "claim", "published", "measured", "verdict"], lines)
+    for notes in dict.fromkeys(new.notes for _, new in pairs if new.notes):
+        print(
+            one_line(f"As measured, {listing(new.name for _, new in pairs if new.notes == notes)}: {notes}")
+        )
     rows = [
         {"name": new.name, "at_least": new.number.at_least, "at_most": new.number.at_most}
         | {

@@ -1,6 +1,7 @@
 """Find a config's runs, and make sure that they are finished, passed, and measured from the files as they are."""
 
 import os
+import re
 from collections.abc import Iterator
 
 import msgspec
@@ -48,6 +49,13 @@ def finished_runs(config: Config) -> list[Run]:
             f"{folder} is out of date. What has changed since it was measured: {', '.join(changes[:5])}{more}. "
             f"Run the study again, or give `archive` the options of its command: {run.manifest.command}"
         )
+    if (numbers := folder / "paper/numbers.json").is_file():
+        names = re.findall(r'"(\w+)":', decoded(numbers.read_bytes()))
+        if lost := [name for name in names if name not in config.paper.numbers]:
+            raise UserError(
+                f"{numbers} has {listing(lost)}, which the config lacks. If you dropped a number, delete that file. "
+                "If the Snakefile computes it, write it into the config: `archive` runs no Snakefile."
+            )
     if not passed(table := results_table(run)):
         failed = table[table["status"].isin(FAILED)]
         causes = listing(f"{row.kernel}: {row.status}" for row in failed.itertuples())
