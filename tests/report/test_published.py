@@ -1,7 +1,6 @@
 """Records that were stored once must open for good, and give the figures that the docs show."""
 
 import re
-import shlex
 import subprocess
 import sys
 
@@ -24,14 +23,17 @@ def test_a_published_run_gives_its_table_again(folder, tmp_path):
     assert passed(table)
 
 
-@pytest.mark.thorough
-def test_the_readmes_command_redraws_the_figures_of_the_docs(tmp_path):
-    (command,) = re.findall(r"^gemmlab report .*", (ROOT / "README.md").read_text(), re.M)
-    _, *words, _ = shlex.split(command)
-    subprocess.run([sys.executable, "-m", "gemmlab", *words, tmp_path], cwd=ROOT, check=True)
-    shown = sorted((ROOT / "docs" / "images").glob("*.png"))
-    assert shown
-    for image in shown:
-        drawn = tmp_path / "figures" / image.name
-        assert drawn.stat().st_size
-        assert drawn.with_suffix(".csv").read_text() == image.with_suffix(".csv").read_text()
+def test_the_docs_have_the_figures_of_the_published_runs(tmp_path):
+    subprocess.run([sys.executable, "docs/write_results.py", tmp_path], cwd=ROOT, check=True)
+    written = sorted(path.relative_to(tmp_path) for path in tmp_path.rglob("*.*"))
+    images = sorted(path.relative_to(ROOT) for path in (ROOT / "docs" / "images").iterdir())
+    assert images == [path for path in written if path.parent.name == "images"]
+    for path in written:
+        if path.suffix != ".png":  # whose pixels depend on the version of FreeType, unlike the CSV beside it
+            assert (tmp_path / path).read_text() == (ROOT / path).read_text(), "Run `make docs`."
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/performance.md"])
+def test_no_ratio_time_or_rate_is_typed_by_hand(page):
+    typed = re.sub(r"<!--=\w+-->.*?<!--/-->", "", (ROOT / page).read_text(), flags=re.S)
+    assert not re.findall(r"\d(?:×(?!\d)|%| ?(?:µs|ms|[GT](?:FL)?OP/s|[GT]B/s))", typed)
