@@ -122,7 +122,8 @@ class Canvas:
         (rows, columns), axes, limit = self.grid, list(self.axes.values()), self.height or PAGE
         xlabel = self._common([ax.xaxis for ax in axes] if columns > 1 else [])
         ylabel = self._common([ax.yaxis for ax in axes] if rows > 1 or self.height else [], rotation=90)
-        self._hide_repeats()
+        if len(axes) > 1:
+            self._hide_repeats()
         below = self._write_notes(limit / 4)
         height, beside = self.panel_height, 0.0
         if self.legend and (legend := self._legend_beside(limit - below)):

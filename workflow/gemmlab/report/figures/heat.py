@@ -51,7 +51,9 @@ def heat(
 
     lines = 1 + max(name.count("\n") for name in ys)
     canvas.panel_height = float(np.clip(len(ys) * line_height() * (lines + 1 + canvas.is_wide), 1, 4))
-    canvas.least_panel_height = min(len(ys) * line_height() * lines, 3)
+    # Numbers can be told from their neighbours, and so need not all be written.
+    least = 0.025 if all(name.isdigit() for name in ys) else line_height() * lines
+    canvas.least_panel_height = float(np.clip(len(ys) * least, min(len(ys), 4) * line_height(), 8))
     _colour_bar(canvas, colours, labels[2], (norm.vmin or 0, known.max(), log))
     canvas.legend += [(mark, Patch(**_MARKS[mark])) for mark in _MARKS if mark in set(cells["mark"])]
     if cells["is_doubtful"].any():
