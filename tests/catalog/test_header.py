@@ -109,7 +109,7 @@ def test_an_unreadable_header_says_why(tmp_path, content, message):
 
 
 def test_the_reading_order_has_every_shipped_kernel():
-    linked = set(re.findall(r"\]\(((?:matmul|add)/.+?)\)", (ROOT / "kernels" / "README.md").read_text()))
+    linked = set(re.findall(r"\]\((\w+/.+?)\)", (ROOT / "kernels" / "README.md").read_text()))
     shipped = [kernel for kernels in Catalog().kernels.values() for kernel in kernels.values()]
     assert linked == {str(kernel.path.relative_to(ROOT / "kernels")) for kernel in shipped}
 

@@ -68,9 +68,8 @@ def test_the_limit_holds_for_each_element(device, problem, share, data):
     if limit and abs(share) < 1:
         assert renewal.fault() is None
     else:
-        assert renewal.fault().startswith(
-            f"C is wrong: 1 of {result.size} elements differ, in rows {place[0]}-"
-        )
+        assert renewal.fault().startswith(f"C is wrong: 1 of {result.size} elements differ")
+        assert f"the first, at {list(place)}" in renewal.fault()
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float8_e4m3:float16"])

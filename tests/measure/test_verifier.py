@@ -34,7 +34,7 @@ def solved(name, shape, dtype, padding=0):
     pair = inputs.in_memory(problem, seed=0)[0]
     workspace.load(pair)
     a, b, c = workspace.arrays()
-    c[...] = getattr(np, name)(a, b)
+    c[...] = a + b if name == "add" else a @ b
     return workspace, pair
 
 
@@ -69,11 +69,12 @@ def test_wrong_elements_are_counted_and_located(problem, data):
         c[place] = c[place] ^ 1 if c.dtype == "int32" else data.draw(st.sampled_from([np.nan, -np.inf, 99]))
     for place in wrong[:unwritten]:
         c.view(f"u{c.itemsize}")[place] = workspace.output.poison
-    rows, columns = zip(*wrong, strict=True)
+    *batches, rows, columns = zip(*wrong, strict=True)
+    batches = "".join(f"batches {min(each)}-{max(each)}, " for each in batches)
     fault = workspace.check(pair).fault
     assert fault.startswith(
-        f"C is wrong: {len(wrong)} of {c.size} elements differ, in rows {min(rows)}-{max(rows)} and columns "
-        f"{min(columns)}-{max(columns)}; the first, at {list(wrong[0])}, got {c[wrong[0]]!s}, expected "
+        f"C is wrong: {len(wrong)} of {c.size} elements differ, in {batches}rows {min(rows)}-{max(rows)} "
+        f"and columns {min(columns)}-{max(columns)}; the first, at {list(wrong[0])}, got {c[wrong[0]]!s}, expected "
     )
     count = "all" if unwritten == len(wrong) else unwritten
     assert (f"{count} of them were never written" if unwritten else "all were written") in fault

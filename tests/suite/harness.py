@@ -17,11 +17,13 @@ DEVICES = ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)]
 
 
 def problem(operation, shape, dtype="float32", *layout_and_values):
-    """For add, a third size is ignored."""
     operation = OPERATIONS[operation]
-    return Problem(
-        operation, Precision.parse(dtype), tuple(shape[: len(operation.dimensions)]), *layout_and_values
-    )
+    return Problem(operation, Precision.parse(dtype), fit(operation, shape), *layout_and_values)
+
+
+def fit(operation, shape):
+    """m, n and k do for any operation."""
+    return tuple(shape) if len(shape) == len(operation.dimensions) else operation.shape_like(*shape)
 
 
 def inspector(kernel, scratch, dtype="float32", capability="9.0"):

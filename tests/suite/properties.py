@@ -12,6 +12,7 @@ from gemmlab.measure.probes import PROBES, Probes
 from gemmlab.measure.workspace import Workspace
 from gemmlab.model import FULL, Problem
 from gemmlab.runtimes import RUNTIMES
+from suite.harness import fit
 
 # Sizes at the edges of tiles and vectors, small ones, and any.
 SIZES = st.one_of(
@@ -53,11 +54,13 @@ def device_of(builder):
 
 
 def assert_right(builder, shape, transpose="none", device=None, **params):
-    """Every kind of inputs, at the nearest shape that the kernel takes; for add, a third size is ignored."""
+    """Every kind of inputs, at the nearest shape that the kernel takes."""
     kernel, defaults = builder.kernel, builder.kernel.defaults(builder.precision)
     params = defaults | {key: params[key] for key in params.keys() & defaults}
     steps = kernel.sizes("multiple_of", params)
-    shape = tuple(-(-size // step) * step for size, step in zip(shape, steps, strict=False))
+    shape = tuple(
+        -(-size // step) * step for size, step in zip(fit(kernel.operation, shape), steps, strict=True)
+    )
     device = device or device_of(builder)
     problem = Problem(kernel.operation, builder.precision, shape, transpose)
     workspace = Workspace(device, problem.operands(params), kernel.header.reads_c)

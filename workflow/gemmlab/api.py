@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gemmlab.cli.bench import DEFAULT_BUDGET, DEFAULT_SHAPE
-from gemmlab.cli.kernel_words import as_experiment
+from gemmlab.cli.bench import DEFAULT_BUDGET
+from gemmlab.cli.kernel_words import as_experiment, usual_shapes
 from gemmlab.cli.local_config import local_settings
 from gemmlab.errors import UserError, suggest
 from gemmlab.records.store import Run, load_run
@@ -56,7 +56,11 @@ def bench(
         raise UserError(f"unknown option '{key}'. {hint}")
     if not isinstance(at_least, Real | None):
         raise UserError(f"at_least: give a number such as 0.95, not {at_least!r}.")
-    if isinstance(shapes, tuple) and len(shapes) in (2, 3) and all(isinstance(size, Real) for size in shapes):
+    if (
+        isinstance(shapes, tuple)
+        and len(shapes) in (2, 3, 4)
+        and all(isinstance(size, Real) for size in shapes)
+    ):
         raise UserError(f"shapes: write [{shapes}] for one shape, or {list(shapes)} for square ones.")
     given = {key: _plain(value) for key, value in options.items() if value is not None}
     local = local_settings(file := Path(configfile) if configfile else None)
@@ -65,7 +69,9 @@ def bench(
     words = [kernels] if isinstance(kernels, str | os.PathLike) else kernels
     experiment = {key: given[key] for key in given.keys() & _OF_THE_EXPERIMENT}
     experiment |= as_experiment([os.fspath(word) for word in words], given.get("operation"), catalog, file)
-    experiment["shapes"] = _plain(DEFAULT_SHAPE if shapes is None and "files" not in given else shapes)
+    experiment["shapes"] = _plain(
+        usual_shapes(experiment) if shapes is None and "files" not in given else shapes
+    )
     settings = {"budget": DEFAULT_BUDGET} | {key: local.get(key) for key in FROM_THE_CONFIG}
     settings |= {key: given[key] for key in given.keys() & _OF_THE_RUN}
     try:

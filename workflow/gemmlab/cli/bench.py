@@ -5,12 +5,11 @@ from typing import Annotated, Any
 import typer
 
 from gemmlab.cli.json_output import Json, beside_json
-from gemmlab.cli.kernel_words import as_experiment, assignments, checked_as_options, shapes
+from gemmlab.cli.kernel_words import as_experiment, assignments, checked_as_options, shapes, usual_shapes
 from gemmlab.cli.local_config import ConfigFile, local_settings
 from gemmlab.errors import UserError
 from gemmlab.system.lifetime import exit_on_signals
 
-DEFAULT_SHAPE = "1024"
 DEFAULT_BUDGET = 2.0
 SHAPES = "4096, 5124x700x2048, '256..8192*2', 64..512+64x4096x4096 or '{m: [1, 16], n: 6144, k: 4096}'"
 DTYPES = "float32, float64, float16, bfloat16, float8_e4m3, int32 or int8; IN:OUT names C's type too."
@@ -24,7 +23,7 @@ def bench(
         list[str], typer.Argument(metavar="KERNEL...", help="Names, patterns, files, NAME=FILE or REV:FILE.")
     ],
     operation: Annotated[
-        str | None, typer.Option(help="matmul or add.  [default: a file's, or matmul]")
+        str | None, typer.Option(help="matmul, batched or add.  [default: a file's, or matmul]")
     ] = None,
     dtype: Annotated[list[str] | None, typer.Option(help=f"{DTYPES} {REPEATS}  [default: float32]")] = None,
     transpose: Annotated[
@@ -34,7 +33,7 @@ def bench(
     values: Annotated[list[str] | None, typer.Option(help=f"{VALUES} {REPEATS}  [default: uniform]")] = None,
     shape: Annotated[
         list[str] | None,
-        typer.Option(help=f"{SHAPES}; may be repeated.  [default: {DEFAULT_SHAPE}]"),
+        typer.Option(help=f"{SHAPES}; may be repeated.  [default: 1024, or 64 batches of 256]"),
     ] = None,
     param: Annotated[
         list[str] | None,
@@ -89,12 +88,13 @@ def bench(
 
     local = local_settings(configfile)
     catalog = catalog_of(local)
-    experiment = as_experiment(kernels, operation, catalog, configfile) | {
+    experiment = as_experiment(kernels, operation, catalog, configfile)
+    experiment |= {
         "dtype": ",".join(dtype) if dtype else None,
         "transpose": ",".join(transpose) if transpose else None,
         "values": ",".join(values) if values else None,
         "observe": ",".join(observe or []),
-        "shapes": shapes(shape) if shape else None if files else [DEFAULT_SHAPE],
+        "shapes": shapes(shape) if shape else None if files else usual_shapes(experiment),
         "files": _files(files, read),
         "sweep": assignments(param, "--param"),
         "where": where,
@@ -134,7 +134,7 @@ def bench(
             write_csv(table[COLUMNS], csv)
             ledger.enter_single(csv)
         if save and result is not None:
-            write_matrix(save, result)
+            write_matrix(save, result.reshape(-1, result.shape[-1]))  # one batch below another
             ledger.enter_single(save)
             first = table[(table.status == "ok") & table.trial.isna()].iloc[0]
             print(f"Wrote the C of {labelled(first.kernel, first.precision)} to {save}.")

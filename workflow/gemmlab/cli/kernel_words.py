@@ -37,6 +37,13 @@ def as_experiment(
     }
 
 
+def usual_shapes(experiment: dict[str, Any]) -> list[Any]:
+    """An unknown operation is left for the config to refuse."""
+    from gemmlab.operations import OPERATIONS
+
+    return [list(OPERATIONS.get(str(experiment["operation"]).lower(), OPERATIONS["matmul"]).usual_shape)]
+
+
 def assignments(words: list[str] | None, option: str) -> dict[str, str]:
     values = {}
     for word in words or []:

@@ -44,9 +44,9 @@ class Conformance:
                     # Small and large shapes often take different paths. The first, 1x1x1, is a special case.
                     if len(passed) <= 2:
                         again["small"] = again["large"] = shape, workspace, shapes
-                    elif min(shape) > min(again["large"][0]):
+                    elif _least(shape) > _least(again["large"][0]):
                         again["large"] = shape, workspace, shapes
-            if sum(min(shape) > 1 for shape in passed) > 2:
+            if sum(_least(shape) > 1 for shape in passed) > 2:
                 break
         # A `call` is loaded afresh for each set of buffers, and so has no plan to keep.
         for each in () if self._runner.kernel.header.call else dict.fromkeys(again.values()):
@@ -111,6 +111,11 @@ class Conformance:
         return inputs.in_memory(
             replace(self._timed, shape=shape), runner.settings.seed, factor, runner.declared
         )
+
+
+def _least(shape: Shape) -> int:
+    """Of m, n and k, which come last."""
+    return min(shape[-3:])
 
 
 def _name(shape: Shape, workspace: Workspace) -> str:

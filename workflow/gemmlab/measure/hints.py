@@ -35,7 +35,7 @@ def explained(fault: str, runner: Runner, problem: Problem, params: Params, shap
                 if is_right(square, transposed):
                     return f"{fault}. {hint}"
         whole = shapes.near(problem.operation.shape_like(TILE, 2 * TILE, 3 * TILE))
-        if whole and any(size % TILE for size in problem.shape) and is_right(whole):
+        if whole and any(size % TILE for size in problem.shape[-3:]) and is_right(whole):
             hint = "If it is only for whole tiles, declare their sizes in `multiple_of`"
             return f"{fault}. It is right at {format_shape(whole)}. {hint}"
     return fault

@@ -192,7 +192,7 @@ def _mapped(path: Path, given: Format) -> Array:
 def _through_text(matrix: Array, path: Path, given: Format) -> Array:
     from gemmlab.matrices import read_matrix, write_matrix
 
-    write_matrix(path, matrix)
+    write_matrix(path, matrix.reshape(-1, matrix.shape[-1]))
     read = read_matrix(path, given.name)
     print(f"{path}: {read.how}", file=sys.stderr)
-    return read.values
+    return read.values.reshape(matrix.shape)

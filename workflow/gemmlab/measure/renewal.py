@@ -37,6 +37,8 @@ class Renewal:
         """
         workspace, choose = self._workspace, self._one if slightly else self._random
         changes = {axis: choose(free.size) & free for axis, free in self._free.items()}
+        for axis in self._problem.output.axes[:-2] if slightly else ():  # a whole batch is no slight change
+            changes[axis][:] = 0
         for axis, change in changes.items():
             self._marks[axis] ^= change
         self._turn += 1

@@ -20,7 +20,8 @@ class Shapes:
 
     def __init__(self, kernel: Kernel, timed: Problem, params: Params, step: int = 1) -> None:
         self._kernel, self._timed, self._params = kernel, timed, params
-        self._steps = [math.lcm(step, multiple) for multiple in kernel.sizes("multiple_of", params)]
+        multiples = zip(timed.sizes, kernel.sizes("multiple_of", params), strict=True)
+        self._steps = [math.lcm(step if axis in "mnk" else 1, multiple) for axis, multiple in multiples]
         self._fits = functools.cache(lambda shape: not kernel.unfit(replace(timed, shape=shape), params))
         self._named = [int(number) for number in re.findall(r"\b\d+", " ".join(kernel.header.where))]
         self._slow: Shape | None = None

@@ -43,7 +43,7 @@ def add_warnings(
 
 def _blas_is_held_back(row: Measurement, kernel: Kernel, machine: Machine) -> bool:
     forced = re.search(r"\((\w+), forced", machine.versions.get("blas", ""))
-    is_in_blas = kernel.operation.name == "matmul" and row.dtype != "int32"
+    is_in_blas = kernel.operation.rated_by == "flops" and row.dtype != "int32"
     return bool(
         forced and is_in_blas and machine.cpu.vectors == "AVX-512" and forced[1] not in BLAS_WITH_AVX512
     )

@@ -128,6 +128,7 @@ class Operation(ABC):
     dimensions: ClassVar[str]
     order: ClassVar[Order] = "C"
     largest: ClassVar[Shape]  # sizes are 32-bit in CUDA kernels
+    usual_shape: ClassVar[Shape]  # where none is given
     awkward_shapes: ClassVar[tuple[Shape, ...]]  # what a kernel must get right before it is timed
     probe_shapes: ClassVar[tuple[Shape, ...]]  # likewise; its caveats are then looked for on these
     rated_by: ClassVar[Literal["flops", "bytes"]]
@@ -155,7 +156,7 @@ class Operation(ABC):
 
     def example(self, precision: Precision, transpose: Transpose = "none") -> Problem:
         """For whatever does not depend on the shape."""
-        return Problem(self, precision, self.shape_like(1024, 1024, 1024), transpose)
+        return Problem(self, precision, self.usual_shape, transpose)
 
     def check(self, precision: Precision, transpose: Transpose) -> None:
         """Raise a UserError for a kind of problem that it does not have."""

@@ -2,6 +2,7 @@
 
 from gemmlab.model import Operation
 from gemmlab.operations.add import Add
+from gemmlab.operations.batched import Batched
 from gemmlab.operations.matmul import Matmul
 
-OPERATIONS: dict[str, Operation] = {operation.name: operation for operation in (Matmul(), Add())}
+OPERATIONS: dict[str, Operation] = {operation.name: operation for operation in (Matmul(), Add(), Batched())}

@@ -16,6 +16,7 @@ class Add(Operation):
     dimensions = "mn"
     order = "F"
     largest = (2**31 - LARGEST_ALIGN, 2**31 - 1)
+    usual_shape = (1024, 1024)
     awkward_shapes = (
         *((1, 1), (37, 53), (129, 17), (3, 257), (1031, 5), (132, 9), (3, 4139), (4133, 3)),
         *((1, 131), (131, 1), (45, 45)),

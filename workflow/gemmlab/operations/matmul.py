@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 import threadpoolctl
@@ -19,15 +20,20 @@ _BLAS = threadpoolctl.ThreadpoolController().select(user_api="blas")  # NumPy's,
 
 
 class Matmul(Operation):
+    """Its references and terms take any axes before the last two for batches."""
+
     name = "matmul"
     dimensions = "mnk"
-    largest = (2**31 - 1, 2**31 - 1, 2**24)  # past this k, not even a sum of ones is exact in float32
-    awkward_shapes = (
+    # Past this k, not even a sum of ones is exact in float32.
+    largest: ClassVar[Shape] = (2**31 - 1, 2**31 - 1, 2**24)
+    usual_shape: ClassVar[Shape] = (1024, 1024, 1024)
+    awkward_shapes: ClassVar[tuple[Shape, ...]] = (
         *((1, 1, 1), (37, 53, 29), (33, 17, 131), (129, 257, 65), (263, 131, 3), (132, 260, 36)),
         *((4133, 19, 11), (13, 4139, 17), (11, 19, 4153)),  # past the panels that are cut to fit a cache
         *((1, 131, 67), (131, 1, 67), (67, 131, 1), (1, 1, 131), (45, 45, 45)),  # often special cases
     )
-    probe_shapes = ((37, 53, 29), (136, 264, 40), (128, 256, 64))  # ragged, in whole vectors, in whole tiles
+    # Ragged, in whole vectors, and in whole tiles.
+    probe_shapes: ClassVar[tuple[Shape, ...]] = ((37, 53, 29), (136, 264, 40), (128, 256, 64))
     rated_by = "flops"
     exact_results = "products of integers"
 
@@ -89,14 +95,17 @@ class Matmul(Operation):
 
 
 def _by_blocks(a: Array, b: Array, dtype: type, product: Callable[[Array, Array], Array]) -> Array:
-    c: Array = np.zeros((a.shape[0], b.shape[1]), dtype)
-    rows, depths, columns = (
-        [slice(start, start + BLOCK) for start in range(0, size, BLOCK)] for size in (*a.shape, b.shape[1])
-    )
+    *batches, m, k = a.shape
+    c: Array = np.zeros((*batches, m, n := b.shape[-1]), dtype)
+    steps = [max(1, BLOCK**2 // max(m * k, k * n, m * n))] * len(batches) + [BLOCK] * 3
+    cuts = [
+        [slice(start, start + step) for start in range(0, size, step)]
+        for size, step in zip((*c.shape, k), steps, strict=True)
+    ]
     # BLAS's threads spin for a while after their work, on the cores that an OpenMP kernel needs next.
-    with _BLAS.limit(limits=1 if c.size * len(b) <= MOST_TERMS_ON_ONE_THREAD else None):
-        for i, j, p in itertools.product(rows, columns, depths):
-            c[i, j] += product(a[i, p], b[p, j])
+    with _BLAS.limit(limits=1 if c.size * k <= MOST_TERMS_ON_ONE_THREAD else None):
+        for *some, i, j, p in itertools.product(*cuts):
+            c[*some, i, j] += product(a[*some, i, p], b[*some, p, j])
     return c
 
 

@@ -1,13 +1,17 @@
 """Products whose terms are arranged so that a fault cannot hide among them, however long the sums are.
 
 A and B are gathered from short tables, and the reference takes few terms, so they cost nothing to store.
+Each batch has its own part of the tables. The last two slices of a tile are its rows and its columns.
 """
 
-import numpy as np
+import math
 
-from gemmlab.model import Array, Problem
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from gemmlab.model import Array, Problem, Shape
 from gemmlab.operations import values
-from gemmlab.operations.tiles import Lazy
+from gemmlab.operations.tiles import Lazy, Tile
 
 # Nine products of integers up to 5 stay under 256, and so are exact even in bfloat16.
 MOST_LEFT_OVER = 9
@@ -16,15 +20,16 @@ LARGEST_LEFT_OVER = 5
 
 def single(problem: Problem, seed: list[int]) -> dict[str, Array]:
     """Each sum has one term that is not zero, so the rounding of its factors cannot average out."""
-    (m, n, k), precision = problem.shape, problem.precision
+    (*batches, m, n, k), precision = problem.shape, problem.precision
+    count = math.prod(batches)
     # From 0.5 to 1, so that a kernel which scales a block by its largest value loses nothing.
-    table = (values.uniform((m + k - 1 + n,), precision.sums.name, "C", seed) + 3) / 4
-    x, y = np.split(table.astype(precision.input.dtype), [m + k - 1])
-    a = np.lib.stride_tricks.sliding_window_view(x, k)
+    table = (values.uniform((count * (m + n) + k - 1,), precision.sums.name, "C", seed) + 3) / 4
+    x, y = np.split(table.astype(precision.input.dtype), [count * m + k - 1])
+    a, y = sliding_window_view(x, k).reshape(*batches, m, k), y.reshape(*batches, 1, n)
     # Each column of B has one element. Steps of the golden ratio spread any run of them over all of k.
     depths = ((0.5 + 0.618034 * np.arange(n)) % 1 * k).astype(np.int64)
-    b = Lazy(lambda rows, columns: (np.arange(*rows.indices(k))[:, None] == depths[columns]) * y[columns])
-    product = Lazy(lambda rows, columns: a[rows, depths[columns]] * y[columns].astype(np.float64))
+    b = Lazy(lambda *tile: (np.arange(*tile[-2].indices(k))[:, None] == depths[tile[-1]]) * _of_row(y, tile))
+    product = Lazy(lambda *tile: a[*tile[:-1], depths[tile[-1]]] * _of_row(y, tile).astype(np.float64))
     return {"a": a, "b": b, "reference": product, "scale": product}
 
 
@@ -34,7 +39,7 @@ def cancelling(problem: Problem, bound: int, seed: list[int]) -> dict[str, Array
     No term is zero, so any that is lost changes C. Partial sums grow with `bound`, and C is right only if each
     of them is kept whole.
     """
-    m, n, k = problem.shape
+    *batches, m, n, k = problem.shape
     left_over = min(k, MOST_LEFT_OVER - (MOST_LEFT_OVER - k) % 2)
     pairs = (k - left_over) // 2
     places = np.argsort(np.random.PCG64([*seed, 0]).random_raw(k), kind="stable")
@@ -42,43 +47,52 @@ def cancelling(problem: Problem, bound: int, seed: list[int]) -> dict[str, Array
     twin = np.where(is_paired, (places - left_over) % max(1, pairs), places)
     sign = np.where(places < left_over + pairs, 1, -1).astype(np.int8)
 
-    def factors(size: int, stream: int) -> Array:
-        """Indexed by a place along k, it gives `size` factors."""
+    def factors(shape: Shape, stream: int) -> Array:
+        """Indexed by a place along k, it gives factors of this shape."""
+        size = math.prod(shape)
         table = np.concatenate([
             _nonzero(size + left_over, LARGEST_LEFT_OVER, [*seed, stream]),
             _nonzero(size + pairs, bound, [*seed, stream + 1]),
         ])  # fmt: skip
-        windows, starts = (
-            np.lib.stride_tricks.sliding_window_view(table, size),
-            twin + is_paired * (size + left_over),
-        )
-        return Lazy(lambda depths, across: windows[starts[depths], across])
+        windows = sliding_window_view(table, size).reshape(-1, *shape)
+        starts = twin + is_paired * (size + left_over)
+        return Lazy(lambda depths, *across: windows[starts[depths], *across])
 
-    of_a, of_b, rest = factors(m, 1), factors(n, 3), np.flatnonzero(~is_paired)
-    return {
-        "a": Lazy(lambda rows, depths: of_a[depths, rows].T),
-        "b": Lazy(lambda depths, columns: of_b[depths, columns] * sign[depths, None]),
-        # Not by BLAS, which would start threads within each of the threads that check.
-        "reference": Lazy(
-            lambda rows, columns: np.einsum(
-                "pi,pj->ij", of_a[rest, rows], of_b[rest, columns], dtype=np.float32
-            )
-        ),
-    }
+    of_a, of_b, rest = factors((*batches, m), 1), factors((*batches, n), 3), np.flatnonzero(~is_paired)
+
+    def b(*tile: slice) -> Array:
+        *some, depths, columns = tile
+        return np.moveaxis(of_b[depths, *some, columns], 0, -2) * sign[depths, None]
+
+    def reference(*tile: slice) -> Array:
+        """Not by BLAS, which would start threads within each of the threads that check."""
+        *some, rows, columns = tile
+        return np.einsum(
+            "p...i,p...j->...ij", of_a[rest, *some, rows], of_b[rest, *some, columns], dtype=np.float32
+        )
+
+    a = Lazy(lambda *tile: np.moveaxis(of_a[tile[-1], *tile[:-1]], 0, -1))
+    return {"a": a, "b": Lazy(b), "reference": Lazy(reference)}
 
 
 def extreme(problem: Problem) -> dict[str, Array]:
     """Sums of int8's largest products, all of one sign. Any format narrower than int32 overflows or rounds."""
-    m, n, k = problem.shape
-    x, y = (np.resize(np.array([-128, 127, -127, 125, -123], np.int32), size) for size in (m, n))
+    *batches, m, n, k = problem.shape
+    largest = np.array([-128, 127, -127, 125, -123], np.int32)
+    x, y = np.resize(largest, (*batches, m, 1)), np.resize(largest, (*batches, 1, n))
     # As many as int32 holds. The number is odd, so that the sums of odd products end in a bit that is set.
     count = min(k - 1 + k % 2, 2**17 - 1)
     is_used = np.arange(k) < count
     return {
-        "a": Lazy(lambda rows, depths: np.outer(x[rows], is_used[depths])),
-        "b": np.broadcast_to(y, (k, n)),
-        "reference": Lazy(lambda rows, columns: np.outer(x[rows], count * y[columns])),
+        "a": Lazy(lambda *tile: x[tile[:-1]] * is_used[tile[-1]]),
+        "b": np.broadcast_to(y, (*batches, k, n)),
+        "reference": Lazy(lambda *tile: x[tile[:-1]] * (count * _of_row(y, tile))),
     }
+
+
+def _of_row(row: Array, tile: Tile) -> Array:
+    """The tile's columns of a matrix with one row."""
+    return row[*tile[:-2], :, tile[-1]]
 
 
 def _nonzero(count: int, bound: int, seed: list[int]) -> Array:

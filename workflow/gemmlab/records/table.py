@@ -23,11 +23,11 @@ COLUMNS = [
     *("interval", "warning", "threads", "caveats", "transpose", "values", "precision"),
     *("runtime", "clock", "unprobed"),
     *observed.COLUMNS,
-    *("trial", "slow_on"),
+    *("trial", "slow_on", "g"),
 ]
 FAILED = WORST_FIRST[:3]
 _TYPES = {
-    **dict.fromkeys(("k", "threads", "trial"), "Int64"),
+    **dict.fromkeys(("g", "k", "threads", "trial"), "Int64"),
     **dict.fromkeys(("error", "error_limit", *observed.FIGURES), "float64"),
 }
 

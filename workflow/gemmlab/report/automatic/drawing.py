@@ -77,7 +77,7 @@ def drawings(experiment: Experiment, design: Design, inches: float) -> Iterator[
     for number, (rows, figure) in enumerate(pages, start=1):
         rows = rows[~rows.index.duplicated()]
         data = rows.assign(**{each: rows[each] * experiment.divisor for each in RATES})[
-            [*_IDENTITY, *design.columns]
+            [*_IDENTITY, *design.columns, *(["g"] if "g" in experiment.operation.dimensions else [])]
         ]
         yield Drawing(
             f"{experiment.stem}{f'+part{number}' * (number > 1)}-{design.kind}",

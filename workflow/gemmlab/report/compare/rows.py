@@ -103,10 +103,10 @@ class Comparison:
                     strict=True,
                 )
             )
-            | {"verdict": change.verdict, "detail": change.failure(self.strict)}
+            | {"verdict": change.verdict, "detail": change.failure(self.strict), "g": change.row.g}
             for change in self.changes
         ]
-        return pd.DataFrame(rows).astype({"k": "Int64"})
+        return pd.DataFrame(rows).astype({"k": "Int64", "g": "Int64"})
 
 
 def compare(old: Run, new: Run, threshold: float, strict: bool = False) -> Comparison:
