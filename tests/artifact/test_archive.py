@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 import yaml
 
-from artifact.study import ALL_OURS, add_machine, editing, inside, members, outside, refusal, write
+from artifact.study import ALL_OURS, SNAKEFILE, add_machine, editing, inside, members, outside, refusal, write
 from gemmlab.records import store
 from gemmlab.records.format import Record
+from gemmlab.toolchains.cache import state_of
 
 
 def test_it_holds_what_the_study_needs_and_lists_it(project, tmp_path):
@@ -126,3 +127,34 @@ def test_the_users_own_keys_stay_and_a_missing_source_is_named(project):
     assert (kept["title"], kept["gemmlab"]["kernel_dirs"]) == ("Mine", ["kernels"])
     (project / "refs.bib").unlink()
     assert "paper.sources: no file to pack matches *.bib" in refusal(project, "archive", "-o", "a.tar.gz")
+
+
+def test_what_a_snakefile_spells_out_is_packed_and_a_clusters_profile_is_not(project):
+    more = 'rule more:\r\n    input: one="one.csv", made="paper.txt"\r\n    script: "draw.py"\r\n'
+    snakefile = 'configfile: "mine.yaml"\nconfigfile: "config/config.yaml"\ninclude: "rules/more.smk"\n'
+    write(project, {"Snakefile": snakefile + SNAKEFILE, "rules/more.smk": more, "mine.yaml": "title: Mine"})
+    write(project, {"one.csv": "", "rules/draw.py": "", "profiles/default/config.yaml": "executor: slurm"})
+    inside(project, "archive", "-o", "a.tar.gz")
+    found = {name.removeprefix("study/study/"): text for name, text in members(project / "a.tar.gz").items()}
+    assert {"rules/more.smk", "rules/draw.py", "one.csv", "mine.yaml"} <= found.keys()
+    assert not {"paper.txt", "paper.log"} & found.keys()
+    assert b"slurm" not in found["profiles/default/config.yaml"]
+
+
+def test_a_file_that_a_kernel_read_far_away_is_refused_unless_it_is_the_machines(project, tmp_path):
+    """The record is edited to list them, as it would a file that shares no folder with the project."""
+    write(
+        tmp_path, dict.fromkeys(["toolkit/bin/cc", "toolkit/lib/libx.so", ".cache/token", "data/table"], "x")
+    )
+    (path,) = project.glob("results/here/measurements/mine/ours.*")
+
+    def reads(*names):
+        record = store.load(path, Record)
+        record.dependencies |= {str(tmp_path / name): state_of(tmp_path / name) for name in names}
+        store.save(path, record)
+
+    reads("toolkit/lib/libx.so", ".cache/token")
+    listed, _, left_out = inside(project, "archive", "-o", "a.tar.gz").partition("Read, but left out")
+    assert all(name in left_out and name not in listed for name in ("libx.so", "token"))
+    reads("data/table")
+    assert "data/table by that path" in refusal(project, "archive", "-o", "a.tar.gz")

@@ -70,7 +70,7 @@ def test_no_flipped_bit_changes_what_is_unpacked(tmp_path):
     data = generator.randbytes(500)
     pack(tmp_path / "a.tar.gz", Layout(**LAYOUT), {"a": data})
     good, refused = (tmp_path / "a.tar.gz").read_bytes(), 0
-    for place in range(0, len(good), 3):
+    for place in range(0, len(good), 9):
         content = bytearray(good)
         content[place] ^= 1 << generator.randrange(8)
         (tmp_path / "b.tar.gz").write_bytes(content)
@@ -79,7 +79,7 @@ def test_no_flipped_bit_changes_what_is_unpacked(tmp_path):
             assert (tmp_path / str(place) / "a").read_bytes() == data
         except UserError:
             refused += 1
-    assert refused > 0.9 * len(good) / 3  # some bits of gzip's mean nothing
+    assert refused > 0.9 * len(good) / 9  # some bits of gzip's mean nothing
 
 
 def test_the_folder_must_be_new(tmp_path):

@@ -60,8 +60,8 @@ def _is_source(path: Path, results: Path) -> bool:
 def _texts(snakefile: Path) -> Iterator[tuple[str, str]]:
     """Each plain string, with the last word before it that starts a line and has a colon."""
     try:
-        with snakefile.open("rb") as file:
-            tokens = list(tokenize.tokenize(file.readline))
+        with tokenize.open(snakefile) as file:
+            tokens = list(tokenize.generate_tokens(file.readline))
     except (tokenize.TokenError, SyntaxError, UnicodeError) as error:
         raise UserError(f"Cannot read {snakefile}: {error}.") from None
     directive, first = "", ""
