@@ -36,9 +36,9 @@ test test-thorough test-sycl test-snakemake: export OPENBLAS_NUM_THREADS := $(if
 test: compiler lint
 	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile $(ARGS)
 
-# What `make test` leaves out for being slow, but for SYCL's tests.
+# What `make test` leaves out for being slow, but for the tests of test-sycl and test-snakemake.
 test-thorough: compiler $(VENV)/.test-$(VARIANT)
-	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist worksteal --thorough -m thorough -k 'not sycl' $(ARGS)
+	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist worksteal --thorough -m thorough -k 'not sycl and not test_composition' $(ARGS)
 
 lint: $(VENV)/.test-$(VARIANT)
 	$(BIN)/ruff check

@@ -2,7 +2,6 @@
 
 import csv
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from gemmlab.study.config.files import layered
 from gemmlab.study.config.model import resolve
 from gemmlab.system.paths import ROOT
 from gemmlab.toolchains.nvcc import find_program
+from pipeline.lab import Lab
 
 ON_A_GPU = (pytest.mark.gpu, pytest.mark.skipif(not find_program("nvcc"), reason="nvcc is not installed"))
 
@@ -66,11 +66,38 @@ def test_the_launcher_builds_without_a_gpu(gemmlab):
 
 @pytest.mark.thorough
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_the_papers_makefile(tmp_path):
-    folder = shutil.copytree(ROOT / "examples/paper", tmp_path / "paper")
-    words = [f"RUN={ROOT / 'results/published/h100'}", f"GEMMLAB={shlex.quote(sys.executable)} -m gemmlab"]
-    subprocess.run(["make", *words], cwd=folder, check=True)
-    assert "TFLOP/s" in "".join(page.extract_text() for page in PdfReader(folder / "paper.pdf").pages)
+def test_the_paper_is_typeset_unless_a_claim_is_false_or_a_kernel_wrong(tmp_path):
+    litter = shutil.ignore_patterns("results", ".snakemake", "paper.pdf")
+    lab = Lab(shutil.copytree(ROOT / "examples/paper", tmp_path / "my paper", ignore=litter))
+    pdf = lab.folder / "paper.pdf"
+
+    def build():
+        return lab.snakemake("--config", "rounds=1", "budget=0.02")
+
+    def edit(name, old, new):
+        lab.write(name, (lab.folder / name).read_text().replace(old, new))
+
+    assert build().returncode == 0
+    (page,) = PdfReader(pdf).pages
+    text, macros = (
+        " ".join(page.extract_text().split()),
+        (lab.folder / "results/local/paper/numbers.tex").read_text(),
+    )
+    least = re.search(r"LeastSpeedup}{(.*?)}", macros)[1]
+    assert f"measured there is {least}." in text and "??" not in text
+    assert text.count("This machine") == 3  # in both plots and the table
+    assert "Overfull" not in (lab.folder / "paper.log").read_text()
+
+    pdf.unlink()
+    edit("config/config.yaml", "at_least: 1.5", "at_least: 1500")
+    run = build()
+    assert (run.returncode, pdf.exists()) == (1, False)
+    assert "LeastSpeedup fails" in run.stdout and "0 rows measured now" in run.stdout
+
+    edit("config/config.yaml", "at_least: 1500", "at_least: 1.5")
+    edit("kernels/rows.c", "p = 0", "p = 1")
+    run = build()
+    assert (run.returncode, pdf.exists()) == (1, False) and "Failed: 12 ok, 4 wrong" in run.stdout
 
 
 def test_the_command_for_the_wrong_kernels(gemmlab):

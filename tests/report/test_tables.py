@@ -7,7 +7,6 @@ import pytest
 from markdown_it import MarkdownIt
 
 from gemmlab.model.style import Style
-from gemmlab.report.build import build_report
 from gemmlab.report.experiment import collect, name_machines
 from gemmlab.report.markup import latex, markdown
 from gemmlab.report.tables import tabulate
@@ -139,15 +138,6 @@ def test_latex_fits_the_line_and_keeps_text_as_text(tmp_path, inches):
     text = "".join(typeset(source).split())
     assert "<imgsrc=xonerror=alert(1)>$\\frac{&%#" in text and "\\input{f}" in text
     assert HOSTILE not in body.replace(f"% Throughput of float32 matmul on {HOSTILE}.\n", "")
-
-
-@needs_latex
-def test_the_example_paper_builds(tmp_path):
-    shutil.copy(Path(__file__).parents[2] / "examples/paper/paper.tex", tmp_path)
-    build_report([synthetic.typical_run("gpu_ladder")], tmp_path / "report", Style(formats=("pdf",)))
-    text = typeset(tmp_path / "paper.tex")
-    assert "Throughput (TFLOP/s)" in text  # the figure's axis
-    assert "geometric mean" in text  # the table's note
 
 
 @pytest.mark.parametrize(("status", "cell"), [("wrong", "no point verified"), ("skipped", "skipped")])
