@@ -24,7 +24,7 @@ WORKERS ?= $(if $(filter cpu,$(VARIANT)),2,0)
 # Kernels in different folders may share a name, so mypy takes one folder at a time.
 KERNEL_FOLDERS = $(sort $(dir $(shell find $(wildcard kernels examples) -name '*.py')))
 
-.PHONY: run install test lint test-thorough test-opencl test-sycl test-snakemake test-slurm pins compiler
+.PHONY: run install test lint test-thorough test-opencl test-sycl test-snakemake test-slurm docs pins compiler
 
 run: compiler install
 	$(BIN)/gemmlab run $(ARGS)
@@ -76,6 +76,10 @@ test-snakemake: compiler $(VENV)/.test-$(VARIANT)
 # Needs root, and Debian's slurmctld, slurmd, slurm-client, munge and iproute2.
 test-slurm: compiler $(VENV)/.test-$(VARIANT)
 	tests/slurm/with-slurm $(BIN)/python -m pytest tests/slurm $(ARGS)
+
+# Writes the figures of results/published into the pages.
+docs: install
+	$(BIN)/python docs/write_results.py
 
 # Needs uv. `make pins ARGS=--upgrade` moves to the newest versions.
 pins:

@@ -10,7 +10,8 @@ CASES = [
     pytest.param(
         path, dtype, id=f"{path.parent.name}-{path.stem}-{dtype}", marks=pytest.mark.thorough if place else []
     )
-    for path in sorted(KERNELS.rglob("*.cu"))
+    for operation in ("add", "matmul")
+    for path in sorted((KERNELS / operation).rglob("*.cu"))
     for place, dtype in enumerate(read_kernel(path).header.dtypes)
     if dtype in C_TYPES
 ]

@@ -49,6 +49,9 @@ def test_more_blocks_than_the_grid_has_in_y(kernel, builder):
     if operation == "matmul":
         assert_right(built, (lines, 1, 2), CHUNKS=1)
         assert_right(built, (1, min(lines, 2_200_000), 2))
+    elif operation == "batched":
+        assert_right(built, (1, lines, 1, 2))
+        assert_right(built, (MOST_BLOCKS_IN_Y + 2, 2, 3, 2))
     else:
         assert_right(built, (3, lines), align=16)
 
