@@ -12,8 +12,10 @@ import pytest
 import yaml
 
 from artifact.study import ALL_OURS, SNAKEFILE, add_machine, editing, inside, members, outside, refusal, write
+from gemmlab.artifact.software import requirements
 from gemmlab.records import store
 from gemmlab.records.format import Record
+from gemmlab.system.paths import ROOT
 from gemmlab.toolchains.cache import state_of
 
 
@@ -158,3 +160,11 @@ def test_a_file_that_a_kernel_read_far_away_is_refused_unless_it_is_the_machines
     assert all(name in left_out and name not in listed for name in ("libx.so", "token"))
     reads("data/table")
     assert "data/table by that path" in refusal(project, "archive", "-o", "a.tar.gz")
+
+
+def test_a_gpu_run_from_another_machine_gets_its_own_cuda():
+    wheel, *pins = requirements([store.load_run(ROOT / "results/published/h100-llm")]).splitlines()
+    versions = dict(pin.split("==") for pin in pins if not pin.startswith("#"))
+    assert wheel.endswith("[cuda13]") and "cupy-cuda13x" in versions
+    assert all(versions.get(name, "13.").startswith("13.") for name in ("cuda-toolkit", "cuda-bindings"))
+    assert not [name for name in versions if name.endswith("-cu12")]

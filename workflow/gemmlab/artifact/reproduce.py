@@ -21,7 +21,7 @@ from gemmlab.records.table import FAILED, as_csv, passed, results_table
 from gemmlab.report.figures.canvas import render
 from gemmlab.report.figures.theme import themed
 from gemmlab.report.methods import describe
-from gemmlab.report.wording import counted, listing, one_line
+from gemmlab.report.wording import CAVEAT, DOUBT, SLOW, counted, listing, one_line
 from gemmlab.storage import write_bytes
 from gemmlab.study.config.files import layered
 from gemmlab.study.config.model import paper_of, resolve
@@ -130,7 +130,8 @@ def _show(pairs: list[claims.Pair], folder: Path) -> None:
     lines = []
     for old, new in pairs:
         verdict = new.verdict if old.number.is_claim or new.value is None else ""
-        measured = "–" if new.value is None else new.text
+        marks = "".join(mark for mark in (DOUBT, SLOW, CAVEAT) if mark in new.notes)
+        measured = "–" if new.value is None else new.text + marks
         lines.append(
             [old.name, old.bounds, old.text, measured, ": ".join(filter(None, [verdict, new.reason]))]
         )

@@ -95,6 +95,8 @@ def requirements(runs: list[Run]) -> str:
         name = canonicalize_name(wanted.name)
         if (key := (name, *sorted(wanted.extras))) in seen or not (package := installed(name)):
             continue
+        if not wanted.specifier.contains(package.version, prereleases=True):
+            continue  # such as CUDA 12's libraries here, for a run that had CUDA 13's
         seen.add(key)
         pin = f"{name}=={package.version}"
         is_on_index = not package.read_text("direct_url.json") or package.read_text("INSTALLER") == "conda"
@@ -105,6 +107,10 @@ def requirements(runs: list[Run]) -> str:
             if not each.marker
             or any(each.marker.evaluate({"extra": extra}) for extra in ("", *wanted.extras))
         ]
+    if "cuda" in extras and "cupy" in versions:  # the GPU may have been another machine's
+        cupy = f"cupy-cuda{versions['nvrtc'].partition('.')[0]}x"
+        pins.setdefault(cupy, f"{cupy}=={versions['cupy']}")
+        pins.setdefault("cuda-toolkit", f"cuda-toolkit=={versions['nvrtc']}.*")
     return "\n".join([f"./{WHEEL}{extras}", *(pins[name] for name in sorted(pins) if name != "gemmlab"), ""])
 
 
