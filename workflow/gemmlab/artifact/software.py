@@ -90,7 +90,8 @@ def requirements(runs: list[Run]) -> str:
     extras = f"[{extras}]" if extras else ""
     # Most of these names are not packages', and an index may have a stranger's package under any of them.
     waiting = [Requirement(f"gemmlab{extras}"), *(Requirement(name) for name in versions if installed(name))]
-    pins, seen = {}, set()
+    pins: dict[str, str] = {}
+    seen = set()
     for wanted in waiting:
         name = canonicalize_name(wanted.name)
         if (key := (name, *sorted(wanted.extras))) in seen or not (package := installed(name)):
