@@ -14,6 +14,7 @@ paper:
     - results/published/h200-values
     - results/published/h200-shapes
     - results/published/h200-kinds-float32
+    - results/published/h200-kinds-float64
     - results/published/h100
     - results/published/h100-deepbench
     - results/published/h100-llm
@@ -40,7 +41,7 @@ paper:
         gpu_residues: &float64 {experiment: values_float64, where: kernel == "gpu_residues", value: speedup}
         omp_packed: &cpu {experiment: values_cpu, where: kernel == "omp_packed", value: speedup}
     kinds:
-      where: ['machine in ("h200-kinds-float32",)', kernel != "gpu_cublas"]
+      where: ['machine in ("h200-kinds-float32", "h200-kinds-float64")', kernel != "gpu_cublas"]
       rows: experiment
       columns: kernel
       value: speedup
