@@ -21,17 +21,20 @@ def xp(request, host):
         pytest.skip("only Hopper's products go to our kernels")
     module = pytest.importorskip(request.param)
     if request.param == "cupy":
-        # The default pool may have room to spare from earlier tests, which no limit takes away.
-        pool, before = module.cuda.MemoryPool(), module.cuda.get_allocator()
-        module.cuda.set_allocator(pool.malloc)
-        request.addfinalizer(lambda: module.cuda.set_allocator(before))
+        pool = module.get_default_memory_pool()
+
+        def leave_room(size):
+            """In a new pool, as one that has been used may have room to spare, which no limit takes away."""
+            (limited := module.cuda.MemoryPool()).set_limit(size or 0)
+            module.cuda.set_allocator(limited.malloc if size else pool.malloc)
+
         return SimpleNamespace(
             put=lambda x, dtype: module.asarray(np.ascontiguousarray(x, dtype)),
             get=lambda x: x.get().astype(float),
             stream=lambda: module.cuda.Stream(non_blocking=True),
             is_idle=lambda stream: stream.done,
             used_bytes=pool.used_bytes,
-            limit_bytes=lambda size: (pool.free_all_blocks(), pool.set_limit(size or 0)),
+            leave_room=leave_room,
         )
     return SimpleNamespace(
         put=lambda x, dtype: module.tensor(np.ascontiguousarray(x), device="cuda").to(getattr(module, dtype)),
@@ -39,10 +42,10 @@ def xp(request, host):
         stream=lambda: module.Stream("cuda"),
         is_idle=lambda stream: stream.query(),
         used_bytes=module.cuda.memory_allocated,
-        limit_bytes=lambda size: (
+        leave_room=lambda size: (
             module.cuda.empty_cache(),
             module.cuda.set_per_process_memory_fraction(
-                size / module.cuda.mem_get_info()[1] if size else 1.0
+                (module.cuda.memory_allocated() + size) / module.cuda.mem_get_info()[1] if size else 1.0
             ),
         ),
     )
@@ -204,13 +207,13 @@ def test_no_memory_is_kept_for_a_shape(xp, replays):
 def test_without_room_for_scratch_memory_the_framework_takes_over(xp, replays):
     a = xp.put(np.ones((4096, 4096)), "float32")
     out = a * 0
-    xp.limit_bytes(xp.used_bytes() + a.nbytes)
+    xp.leave_room(a.nbytes)
     try:
         gemmlab.matmul(a, a, out)
         with pytest.raises(Exception, match=r"(?i)out of memory"):
             gemmlab.matmul(a, a, out, "gpu_split")
     finally:
-        xp.limit_bytes(None)
+        xp.leave_room(None)
     assert not replays
     assert (xp.get(out) == 4096).all()
 
