@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from gemmlab.measure import inputs
 from gemmlab.measure.renewal import Renewal
+from gemmlab.measure.shapes import padded
 from gemmlab.measure.workspace import Workspace
 from gemmlab.operations import OPERATIONS, tiles
 from suite import harness
@@ -28,7 +29,7 @@ def device(request, builder, monkeypatch):
 
 def renewed(device, problem, times):
     """With the right result in the host's image of C."""
-    workspace = Workspace(device, problem.operands({"align": 64}))
+    workspace = Workspace(device, padded(problem, {"align": 64}))
     pair = inputs.in_memory(problem, seed=0)[0]
     workspace.load(pair)
     renewal = Renewal(workspace, problem, pair, seed=0)
@@ -36,10 +37,10 @@ def renewed(device, problem, times):
         renewal.renew(slightly=turn == 1)
     for buffer in workspace.buffers:
         buffer.pull()
-    assert (
-        workspace.output.host.view(f"u{workspace.output.host.itemsize}") == workspace.fillers[times % 3]
-    ).all()
-    return workspace, renewal, problem.operation.reference(*(each.host for each in workspace.inputs))
+    c = workspace.output.host
+    assert workspace.is_updated or (c.view(f"u{c.itemsize}") == workspace.fillers[times % 3]).all()
+    given = [each.host.copy() for each in workspace.buffers if each.operand.role != "output"]
+    return workspace, renewal, problem.operation.reference(*given), given
 
 
 def store(workspace, result):
@@ -49,7 +50,7 @@ def store(workspace, result):
 @settings(max_examples=15)
 @given(PROBLEMS, st.integers(1, 4))
 def test_a_right_result_passes_both_checks(device, problem, times):
-    workspace, renewal, result = renewed(device, problem, times)
+    workspace, renewal, result, _ = renewed(device, problem, times)
     store(workspace, result)
     assert (renewal.fault(), renewal.verdict().fault) == (None, None)
 
@@ -57,10 +58,10 @@ def test_a_right_result_passes_both_checks(device, problem, times):
 @settings(max_examples=40)
 @given(PROBLEMS, st.sampled_from([-1.05, -0.95, 0.95, 1.05, np.nan, -np.inf]), st.data())
 def test_the_limit_holds_for_each_element(device, problem, share, data):
-    workspace, renewal, result = renewed(device, problem, 3)
+    workspace, renewal, result, given = renewed(device, problem, 3)
     place = data.draw(st.tuples(*(st.integers(0, size - 1) for size in result.shape)))
     if limit := problem.operation.error_limit(problem, from_files=False):
-        scale = problem.operation.scale(*(each.host for each in workspace.inputs))[place]
+        scale = problem.operation.scale(*given)[place]
         result[place] += share * limit * float(np.finfo(scale.dtype).eps) / 2 * float(scale)
     else:
         result.view(f"u{result.itemsize}")[place] ^= 1
@@ -76,7 +77,7 @@ def test_the_limit_holds_for_each_element(device, problem, share, data):
 @settings(max_examples=8)
 @given(data=st.data())
 def test_a_narrow_c_may_be_rounded_once_but_no_more(device, dtype, data):
-    workspace, renewal, exact = renewed(device, harness.problem("matmul", (9, 40, 30), dtype, "b"), 2)
+    workspace, renewal, exact, _ = renewed(device, harness.problem("matmul", (9, 40, 30), dtype, "b"), 2)
     result = exact.astype(workspace.output.host.dtype)
     store(workspace, result)
     assert (renewal.fault(), renewal.verdict()[:2]) == (None, (0, None))

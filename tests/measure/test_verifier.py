@@ -11,7 +11,7 @@ from gemmlab.measure import inputs
 from gemmlab.measure.buffers import GUARD_BYTES
 from gemmlab.measure.workspace import Workspace
 from gemmlab.model import WIDE_FORMATS
-from gemmlab.operations import OPERATIONS, tiles
+from gemmlab.operations import tiles
 from gemmlab.runtimes.cpu.device import CpuDevice
 from suite import harness
 
@@ -38,7 +38,7 @@ def solved(name, shape, dtype, padding=0):
     return workspace, pair
 
 
-def problems(names=tuple(OPERATIONS), dtypes=DTYPES):
+def problems(names=("matmul", "add", "batched"), dtypes=DTYPES):
     shapes = st.tuples(*[st.integers(1, 30)] * 3)
     return st.tuples(st.sampled_from(names), shapes, st.sampled_from(dtypes), st.integers(0, 3))
 

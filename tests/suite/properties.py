@@ -65,7 +65,7 @@ def assert_right(builder, shape, transpose="none", device=None, **params):
     problem = Problem(kernel.operation, builder.precision, shape, transpose)
     workspace = Workspace(device, problem.operands(params), kernel.header.reads_c)
     try:
-        call = builder.prepare(workspace.arrays(), params, transpose)
+        call = builder.prepare([*problem.for_prepare(workspace.arrays()).values()], params, transpose)
     except Skip as reason:
         if (rounded := tuple(size + -size % LIBRARY_STEP for size in shape)) == shape:
             pytest.skip(str(reason))

@@ -139,7 +139,7 @@ def test_a_run_draws_the_rate_over_the_batches(tmp_path):
     )
     subprocess.run([sys.executable, "-m", "gemmlab", "run"], cwd=tmp_path, check=True)
     rows = pd.read_csv(tmp_path / "results/here/results.csv")
-    assert (rows.columns[-1], list(rows.g), set(rows.status)) == ("g", [1, 4, 16] * 2, {"ok"})
+    assert (list(rows.g), set(rows.status)) == ([1, 4, 16] * 2, {"ok"})
     assert rows.groupby("g").checksum.nunique().tolist() == [1, 1, 1]
     drawn = pd.read_csv(tmp_path / "results/here/figures/stacks-throughput.csv")
     assert sorted(drawn.g) == [1, 1, 4, 4, 16, 16]

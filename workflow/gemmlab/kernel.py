@@ -22,6 +22,6 @@ def compile(path: str | Path, /, **macros: int | float | str) -> Any:
     return builder.helper(caller.parent / path, macros, builder.precision, kernel)
 
 
-def prepare(name: str, /, *arrays: Array, **params: int | float | str) -> Call:
+def prepare(name: str, /, *arguments: Array, **params: int | float | str) -> Call:
     """The callable of another kernel of the same operation, on these arrays and CuPy's current stream."""
-    return preparing()[0].prepare_other(name, arrays, params)
+    return preparing()[0].prepare_other(name, arguments, params)

@@ -15,9 +15,15 @@ _BYTES = {"half": 2, "float": 4, "int": 4, "double": 8}
 
 
 def names_in(problem: Problem) -> Params:
-    """What an expression sees besides the params: the sizes, and each type as its number of bytes."""
+    """What an expression sees besides the params: the sizes, the scalars, and each type as its number of bytes."""
     precision = problem.precision
-    return {**problem.sizes, "T": precision.input.bytes, "TC": precision.output.bytes, **_BYTES}
+    return {
+        **problem.sizes,
+        **problem.scalars,
+        "T": precision.input.bytes,
+        "TC": precision.output.bytes,
+        **_BYTES,
+    }
 
 
 def evaluate(text: str, values: Mapping[str, object]) -> Any:

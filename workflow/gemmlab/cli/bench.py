@@ -23,7 +23,7 @@ def bench(
         list[str], typer.Argument(metavar="KERNEL...", help="Names, patterns, files, NAME=FILE or REV:FILE.")
     ],
     operation: Annotated[
-        str | None, typer.Option(help="matmul, batched or add.  [default: a file's, or matmul]")
+        str | None, typer.Option(help="matmul, gemm, batched or add.  [default: a file's, or matmul]")
     ] = None,
     dtype: Annotated[list[str] | None, typer.Option(help=f"{DTYPES} {REPEATS}  [default: float32]")] = None,
     transpose: Annotated[
@@ -31,6 +31,9 @@ def bench(
         typer.Option(help=f"a, b or both: that operand is stored transposed. {REPEATS}  [default: none]"),
     ] = None,
     values: Annotated[list[str] | None, typer.Option(help=f"{VALUES} {REPEATS}  [default: uniform]")] = None,
+    option: Annotated[
+        list[str] | None, typer.Option(help="One of the operation's, such as beta=0; may be repeated.")
+    ] = None,
     shape: Annotated[
         list[str] | None,
         typer.Option(help=f"{SHAPES}; may be repeated.  [default: 1024, or 64 batches of 256]"),
@@ -93,6 +96,7 @@ def bench(
         "dtype": ",".join(dtype) if dtype else None,
         "transpose": ",".join(transpose) if transpose else None,
         "values": ",".join(values) if values else None,
+        "options": assignments(option, "--option"),
         "observe": ",".join(observe or []),
         "shapes": shapes(shape) if shape else None if files else usual_shapes(experiment),
         "files": _files(files, read),

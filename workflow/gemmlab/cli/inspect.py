@@ -27,7 +27,9 @@ def inspect(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write the assembly, PTX and SASS to this folder.")
     ] = None,
-    operation: Annotated[str | None, typer.Option(help="matmul, batched or add.  [default: its own]")] = None,
+    operation: Annotated[
+        str | None, typer.Option(help="matmul, gemm, batched or add.  [default: its own]")
+    ] = None,
     dtype: Annotated[str | None, typer.Option(help="[default: the first in its header]")] = None,
     transpose: Annotated[str | None, typer.Option(help="[default: the first in its header]")] = None,
     shape: Annotated[str, typer.Option(help="For a kernel that builds by the shape.")] = "4096",

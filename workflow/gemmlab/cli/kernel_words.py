@@ -12,7 +12,13 @@ if TYPE_CHECKING:
     from gemmlab.catalog import Catalog, Kernel
     from gemmlab.study.config.model import Config
 
-_OPTION_OF_KEY = {"kernels": "KERNEL", "shapes": "--shape", "sweep": "--param", "files": "--read"}
+_OPTION_OF_KEY = {
+    "kernels": "KERNEL",
+    "shapes": "--shape",
+    "sweep": "--param",
+    "files": "--read",
+    "options": "--option",
+}
 
 
 def as_experiment(

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from gemmlab.model import Array, Tensor, stored
+from gemmlab.model import AXIS_WORDS, Array, Tensor, stored
 from gemmlab.operations.tiles import Tile, map_tiles
 from gemmlab.runtimes.base import Device
 
@@ -70,7 +70,8 @@ class Buffer:
             if count := int(np.count_nonzero(hit := region != self._guard)):
                 first = np.unravel_index(hit.argmax(), hit.shape)
                 if region.ndim == 2:
-                    where = f"the first in row {self.operand.length + first[1]} of column {first[0]}"
+                    line, along = stored(("row", "column"), self.operand.order)
+                    where = f"the first in {along} {self.operand.length + first[1]} of {line} {first[0]}"
                 else:
                     where = f"the nearest {first[0] + 1} away"
                 elements = f"{count} element{'s' if count > 1 else ''}"
@@ -85,10 +86,9 @@ class Buffer:
         return self.operand.turned(flat.reshape(*outer, self.operand.stride)[..., :length])
 
     def _surroundings(self) -> dict[str, Array]:
+        padding = self._padded(self._bits[self._start : self._end])[:, self.operand.length :]
         return {
             "before its start": self._bits[: self._start][::-1],
             "past its end": self._bits[self._end :],
-            "in its padding rows": self._padded(self._bits[self._start : self._end])[
-                :, self.operand.length :
-            ],
+            f"in its padding {stored(AXIS_WORDS, self.operand.order)[-1]}": padding,
         }

@@ -37,6 +37,7 @@ class Case:
             shape=self.problem.shape,
             transpose=self.problem.transpose,
             values=self.problem.values,
+            options=self.problem.operation.options,
             point=self.variant.point,
             params=self.variant.params,
             flops=self.problem.flops,

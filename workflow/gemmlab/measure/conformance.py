@@ -14,11 +14,12 @@ from gemmlab.measure.pair import Pair, rescaled
 from gemmlab.measure.runner import Runner, Wrong
 from gemmlab.measure.shapes import Shapes, padded
 from gemmlab.measure.workspace import Workspace
-from gemmlab.model import Params, Problem, Shape, format_shape
+from gemmlab.model import Params, Problem, Shape, format_params, format_shape
 
 TINY = 2.0**-33  # about 1e-10: ordinary in float32, but zero in float16 and to an absolute tolerance
 # A kernel may skip ragged shapes without declaring `multiple_of`. It then gets multiples of these.
 STEPS = (1, 32, 256)
+VARIATIONS_PER_SHAPE = 2
 FEW_SHAPES = 4  # for all but the first number of threads
 
 
@@ -27,7 +28,8 @@ class Conformance:
 
     def __init__(self, runner: Runner, timed: Problem, params: Params) -> None:
         self._runner, self._params = runner, params
-        self._timed = replace(timed, values="uniform")
+        self._timed = replace(timed.neutral, values="uniform")
+        self._variations = itertools.cycle(timed.operation.variations(timed.precision))
         self._pairs_of = lru_cache(maxsize=2)(self._make_pairs)
         self._turns = itertools.count()
 
@@ -41,6 +43,7 @@ class Conformance:
                 with suppress(Skip):
                     workspace = self._on_all_values(shape, shapes, len(passed) == 2, varied=number % 2 == 1)
                     passed.append(shape)
+                    self._with_other_options(shape)
                     # Small and large shapes often take different paths. The first, 1x1x1, is a special case.
                     if len(passed) <= 2:
                         again["small"] = again["large"] = shape, workspace, shapes
@@ -68,7 +71,7 @@ class Conformance:
         operands = padded(problem, self._params) if varied else problem.operands(self._params)
         workspace = runner.workspace(operands)
         where = _name(shape, workspace)
-        call = runner.prepare(workspace, self._params, where)
+        call = runner.prepare(workspace, problem, self._params, where)
         random, exact = self._pairs_of(shape)
         pairs = {where: random, f"{where}, second call, on new inputs": exact}
         if varied:
@@ -82,6 +85,18 @@ class Conformance:
             if fault := runner.call_on(call, workspace, pair, stage, turn).fault:
                 raise Wrong(fault if turn else explained(fault, runner, problem, self._params, shapes))
         return workspace
+
+    def _with_other_options(self, shape: Shape) -> None:
+        runner = self._runner
+        for operation in itertools.islice(self._variations, VARIATIONS_PER_SHAPE):
+            problem = replace(self._timed, operation=operation, shape=shape)
+            workspace = runner.workspace(padded(problem, self._params))
+            where = f"{_name(shape, workspace)}, {format_params(problem.scalars)}"
+            pair = inputs.in_memory(problem, runner.settings.seed, declared=runner.declared)[0]
+            with suppress(Skip):
+                call = runner.prepare(workspace, problem, self._params, where)
+                if fault := runner.call_on(call, workspace, pair, where, turn=0).fault:
+                    raise Wrong(fault)
 
     def _in_a_row(self, shape: Shape, first: Workspace, shapes: Shapes) -> None:
         """Find a plan that is kept from one call to the next, but looked up by only a part of the arguments."""
@@ -99,9 +114,10 @@ class Conformance:
     def _once(self, shape: Shape, how: str, workspace: Workspace | None = None) -> Workspace:
         """One call, on other values than the last one's."""
         runner, turn = self._runner, next(self._turns)
-        workspace = workspace or runner.workspace(replace(self._timed, shape=shape).operands(self._params))
+        problem = replace(self._timed, shape=shape)
+        workspace = workspace or runner.workspace(problem.operands(self._params))
         where = f"{_name(shape, workspace)} {how}"
-        call = runner.prepare(workspace, self._params, where)
+        call = runner.prepare(workspace, problem, self._params, where)
         if fault := runner.call_on(call, workspace, self._pairs_of(shape)[turn % 2], where, turn).fault:
             raise Wrong(fault)
         return workspace
@@ -119,8 +135,10 @@ def _least(shape: Shape) -> int:
 
 
 def _name(shape: Shape, workspace: Workspace) -> str:
-    stride = workspace.output.operand.padded
-    return f"conformance shape {format_shape(shape)}{f' with ld={stride}' if stride else ''}"
+    strides = {each.operand.ld: each.operand.stride for each in workspace.buffers if each.operand.ld}
+    return (
+        f"conformance shape {format_shape(shape)}{f' with {format_params({**strides})}' if strides else ''}"
+    )
 
 
 def _slightly_changed(pair: Pair, problem: Problem) -> Pair:

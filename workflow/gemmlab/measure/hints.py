@@ -20,7 +20,7 @@ def explained(fault: str, runner: Runner, problem: Problem, params: Params, shap
         other = replace(problem, shape=shape)
         pairs = inputs.in_memory(other, runner.settings.seed, declared=runner.declared)
         workspace = runner.workspace(padded(other, params))
-        call = runner.prepare(workspace, params, format_shape(shape))
+        call = runner.prepare(workspace, other, params, format_shape(shape))
         for turn, pair in enumerate(pairs):
             workspace.load(_transposed(pair, transposed), turn)
             runner.wait_for(call)
@@ -43,7 +43,10 @@ def explained(fault: str, runner: Runner, problem: Problem, params: Params, shap
 
 def _layouts(problem: Problem) -> dict[tuple[str, ...], str]:
     """The matrices that a kernel may take for transposed, and what to tell it then."""
-    labels, results = {each.name: each.label for each in problem.inputs}, ("reference", "scale")
+    labels, results = (
+        {each.name: each.label for each in problem.inputs},
+        (problem.output.name, "reference", "scale"),
+    )
     return {
         (
             *labels,

@@ -3,6 +3,7 @@
 The *timed* pair is random or the user's. The *exact* pair holds small integers, on which every order of summation
 gives the same bits: it yields the checksum of a float matmul, and exposes one lost term in a long sum. Where narrow
 sums or a narrow C could not hold its results, its terms are made to cancel. *Further* pairs test the precision.
+All but the timed pair are for the problem's *neutral* options.
 """
 
 import sys
@@ -67,6 +68,7 @@ class Inputs:
         for place, tensor in enumerate(self.problem.inputs if self.through_text else ()):
             given[place] = _through_text(given[place], self.folder / f"{tensor.label}.txt", tensor.format)
         summary = Summary(values.checksum(*given, dtype=precision.input.name), "")
+        given += _old_output(self.problem, self.seed)
         for name, matrix in _matrices(self.problem, self.seed, given, self.limit):
             self._refuse_overflow(name, matrix)
             if name == ("reference" if self.limit is None else "exact_reference"):
@@ -112,6 +114,7 @@ class Inputs:
 def in_memory(problem: Problem, seed: int, factor: float = 1, declared: Declared = FULL) -> tuple[Pair, Pair]:
     """The pairs of a small problem, the random one multiplied by `factor`."""
     given = [matrix * matrix.dtype.type(factor) for matrix in _random(problem, seed)]
+    given += [matrix * matrix.dtype.type(factor**2) for matrix in _old_output(problem, seed)]
     limit = problem.operation.error_limit(problem, from_files=False)
     return _pairs(problem, seed, dict(_matrices(problem, seed, given, limit)).__getitem__, False, declared)
 
@@ -140,7 +143,7 @@ def single_terms(problem: Problem, seed: int, declared: Declared = FULL) -> Pair
 def _pairs(
     problem: Problem, seed: int, matrix: Callable[[str], Array], from_files: bool, declared: Declared
 ) -> tuple[Pair, Pair]:
-    timed = Pair(matrix, problem.operation.error_limit(problem, from_files, declared))
+    timed = Pair(matrix, problem.operation.error_limit(problem, from_files, declared), has_old_output=True)
     if timed.limit:  # the allowance for a declared format's underflow is sized for values near 1
         timed = replace(
             timed, underflow=problem.operation.underflow(problem, FULL if from_files else declared)
@@ -163,11 +166,21 @@ def _random(problem: Problem, seed: int) -> list[Array]:
     return [families.draw(problem, tensor, [seed, stream]) for stream, tensor in enumerate(problem.inputs)]
 
 
+def _old_output(problem: Problem, seed: int) -> list[Array]:
+    """Noise, whatever the factors are, if it is updated."""
+    output = problem.output
+    return (
+        [values.draw("uniform", output.shape, output.format, output.order, [seed, 7])]
+        if output.role == "updated"
+        else []
+    )
+
+
 def _matrices(
     problem: Problem, seed: int, given: list[Array], limit: float | None
 ) -> Iterator[tuple[str, Array]]:
     operation, is_int8 = problem.operation, problem.precision.input.name == "int8"
-    yield from zip((tensor.name for tensor in problem.inputs), given, strict=True)
+    yield from zip((tensor.name for tensor in problem.operands()), given, strict=False)
     with np.errstate(over="ignore", invalid="ignore"):
         yield "reference", operation.reference(*given)
         if limit is not None:
@@ -180,7 +193,8 @@ def _matrices(
         for stream, tensor in enumerate(problem.inputs, start=2)
     }
     yield from exact.items()
-    yield "exact_reference", (operation.reference if is_int8 else operation.exact_reference)(*exact.values())
+    neutral = operation.neutral()
+    yield "exact_reference", (neutral.reference if is_int8 else neutral.exact_reference)(*exact.values())
 
 
 def _mapped(path: Path, given: Format) -> Array:

@@ -23,8 +23,9 @@ _usable_memory = functools.cache(usable_memory)  # a plan asks for each of its c
 
 
 def buffer_bytes(case: Case) -> int:
-    """The tensors with their padding, and the bounds that each timed call's C must lie within."""
-    bounds = case.problem.output.bytes * (2 if case.inputs.limit else 1)
+    """The tensors with their padding, and what is kept for each timed call: the bounds of C, and an old C."""
+    output = case.problem.output
+    bounds = output.bytes * ((2 if case.inputs.limit else 1) + (output.role == "updated"))
     return bounds + sum(operand.bytes for operand in case.problem.operands(case.variant.params))
 
 
@@ -33,6 +34,7 @@ def reference_bytes(inputs: Inputs) -> int:
     *given, output = inputs.problem.operands()
     text = max(each.size for each in given) * TEXT_BYTES if inputs.through_text else 0
     result = 8 * output.size if inputs.limit else output.bytes
+    result += 2 * output.bytes * (output.role == "updated")  # with its sizes
     return sum(each.bytes + each.size for each in given) + result + text
 
 

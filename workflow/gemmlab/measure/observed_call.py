@@ -17,12 +17,15 @@ def observed_call(runner: Runner, case: Case, allowance: float) -> Iterator[tupl
     where, pair = format_shape(case.problem.shape), case.inputs.load(runner.declared)[0]
     runner.enter(f"allocating {where}")
     workspace, renewal = runner.timed_workspace(case, pair)
-    call = runner.prepare(workspace, case.variant.params, where)
+    call = runner.prepare(workspace, case.problem, case.variant.params, where)
     runner.enter(f"observing {where}", allowance)
     workspace.load(pair)
     renewal.restart()
     seconds = min(runner.wait_for(call) for _ in range(2))  # the first may compile
     renewal.renew()
     yield call, seconds
+    if workspace.is_updated:  # its calls have added up
+        renewal.renew()
+        runner.wait_for(call)
     if fault := renewal.fault():
         raise Wrong(fault)

@@ -15,6 +15,7 @@ class Pair:
     matrix: Callable[[str], Array]  # an input, "reference", or with a limit "scale"; each gives tiles
     limit: float | None  # None: the result must be exact
     underflow: float = 0.0
+    has_old_output: bool = False  # under its name. Otherwise an updated one starts as zeros
 
 
 def rescaled(pair: Pair, problem: Problem, factors: Mapping[str, Array]) -> Pair:

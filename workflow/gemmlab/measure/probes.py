@@ -31,7 +31,7 @@ class Probes:
     """Those of one shape. The pairs follow from ones whose references are known, so they are cheap at any size."""
 
     def __init__(self, timed: Inputs, shape: Shape, declared: Declared) -> None:
-        self._problem = replace(timed.problem, shape=shape, values="uniform")
+        self._problem = replace(timed.problem.neutral, shape=shape, values="uniform")
         self._seed, self._declared = timed.seed, declared
         self._exact = timed.load(declared)[1] if shape == timed.problem.shape else self._in_memory[1]
 
@@ -144,7 +144,8 @@ def find_caveat(
 ) -> str | Unavailable | None:
     """In the worker: how the kernel fails the caveat's probes, if it does so without crashing, or why none ran."""
     for shape in reversed(shapes) if caveat == "non-finite" else shapes:
-        operands, placed = replace(case.problem, shape=shape).operands(case.variant.params), None
+        problem = replace(case.problem.neutral, shape=shape)
+        operands, placed = problem.operands(case.variant.params), None
         for what, pair, placements in PROBES[caveat](probes_of(case.inputs, shape, runner.declared), found):
             where = f"{format_shape(shape)}, {what}"
             if placements or not placed:
@@ -152,7 +153,7 @@ def find_caveat(
                     placed = runner.workspace(operands, placements)
                 except (Unavailable, MemoryError, OSError) as reason:  # no fault of the kernel's
                     return Unavailable(str(reason))
-                call = runner.prepare(placed, case.variant.params, where)
+                call = runner.prepare(placed, problem, case.variant.params, where)
             runner.enter(where)
             placed.load(pair, turn=1)  # finite, as a NaN may be the right result
             with np.errstate(all="ignore"):  # or a kernel in NumPy would warn of what it was given

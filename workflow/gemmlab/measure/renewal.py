@@ -10,7 +10,7 @@ import numpy as np
 
 from gemmlab.measure.pair import Pair, rescaled
 from gemmlab.measure.verify import Verdict, bounds
-from gemmlab.measure.workspace import LATE, Workspace
+from gemmlab.measure.workspace import LATE, Workspace, old_output
 from gemmlab.model import Array, Problem, Tensor, stored
 from gemmlab.runtimes.base import Signs
 
@@ -22,6 +22,9 @@ class Renewal:
         low, high = bounds(pair, workspace.output.operand)
         self._low = self._keep(low)
         self._high = self._low if high is low else self._keep(high)
+        output = workspace.output.operand
+        old = np.asarray(old_output(pair, output), output.format.dtype) if workspace.is_updated else None
+        self._old = None if old is None else self._keep(old)
         self._free = _free_to_flip(problem, pair)
         self.restart()
 
@@ -43,7 +46,12 @@ class Renewal:
             self._marks[axis] ^= change
         self._turn += 1
         workspace.choose_filler(self._turn)
-        self._matrices.fill(workspace.output.lines, workspace.output.filler)
+        output = workspace.output
+        if self._old is None:
+            self._matrices.fill(output.lines, output.filler)
+        else:
+            self._matrices.restore(output.lines, self._old)
+            self._matrices.flip(output.lines, output.operand.format, _signs(output.operand, self._marks))
         for buffer in workspace.inputs:
             self._matrices.flip(buffer.lines, buffer.operand.format, _signs(buffer.operand, changes))
         workspace.device.poison_local_memory()

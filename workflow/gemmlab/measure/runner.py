@@ -19,7 +19,7 @@ from gemmlab.measure.recorder import Recorder
 from gemmlab.measure.renewal import Renewal
 from gemmlab.measure.verify import Verdict
 from gemmlab.measure.workspace import Workspace
-from gemmlab.model import Call, Params, Precision, Tensor
+from gemmlab.model import Call, Params, Precision, Problem, Tensor
 from gemmlab.records.format import Settings
 from gemmlab.runtimes import RUNTIMES
 from gemmlab.runtimes.cpu.floating_point import KernelModes
@@ -139,12 +139,14 @@ class Runner:
             self._used[operands] = self.workspace(operands)
         return self._used[operands]
 
-    def prepare(self, workspace: Workspace, params: Params, where: str) -> Call:
+    def prepare(self, workspace: Workspace, problem: Problem, params: Params, where: str) -> Call:
         self.enter(f"preparing {where}", PREPARE_ALLOWANCE)
         self.modes = self._modes_of[repr(params)]
         params = {name: value for name, value in params.items() if name not in self.kernel.axes}
         with self.deadline():
-            call = self.builder.prepare(workspace.arrays(), params, workspace.transpose)
+            call = self.builder.prepare(
+                [*problem.for_prepare(workspace.arrays()).values()], params, problem.transpose
+            )
             self.device.synchronize()
         self.recorder.note_libraries()
         return call
@@ -174,10 +176,8 @@ class Runner:
             self.wait_for(call)
             return workspace.check(pair)
 
-        if (
-            workspace.output.filler == workspace.output.poison
-            and not (verdict := again(poisoned=True)).has_nan
-        ):
+        held_nan = workspace.output.filler == workspace.output.poison and not workspace.is_updated
+        if held_nan and not (verdict := again(poisoned=True)).has_nan:
             if verdict.fault:
                 return "the NaN comes from reading C, which holds garbage before the call"
             return (

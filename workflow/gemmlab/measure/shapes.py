@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from gemmlab.catalog import Kernel
 from gemmlab.model import Operation, Params, Problem, Shape, Tensor, stored
-from gemmlab.runtimes.base import PAGE
 
 SLOW_FLOPS = 2**30  # of the shapes that `where` makes as slow as this, only one is taken
 MOST_BYTES = 2**28
@@ -95,9 +94,13 @@ def probe_shapes(operation: Operation, passed: list[Shape]) -> list[Shape]:
 
 
 def padded(problem: Problem, params: Params) -> tuple[Tensor, ...]:
-    """Its operands with a gap between their lines, if they may have one. A page keeps any alignment."""
-    gap = PAGE // problem.precision.input.bytes
-    return tuple(each._replace(padded=each.padded and each.padded + gap) for each in problem.operands(params))
+    """Its operands with a gap between their lines, if they may have one. Each stride gets one of its own."""
+    operands, gap = problem.operands(params), problem.operation.gap_bytes // problem.precision.input.bytes
+    names = list(dict.fromkeys(each.ld for each in operands))
+    return tuple(
+        each._replace(padded=each.stride + gap * (1 + names.index(each.ld))) if each.ld else each
+        for each in operands
+    )
 
 
 def _moved(shape: Shape, group: tuple[int, ...], old: int, new: int) -> Iterator[Shape]:

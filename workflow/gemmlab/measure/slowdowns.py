@@ -124,6 +124,8 @@ class _Timer:
             operand = buffer.operand
             block = pair.matrix(operand.name)[operand.whole].astype(operand.format.dtype)
             buffer.fill(partial(repeated, block, operand.shape))
+        if workspace.is_updated:  # or an earlier probe's NaN would stay in it
+            workspace.output.fill(partial(np.broadcast_to, 0, workspace.output.operand.shape))
         self.loading = time.perf_counter() - start
         samples: list[float] = []
         while len(samples) < CALLS_PER_VISIT and sum(samples) < VISIT_SECONDS:
@@ -143,7 +145,9 @@ class _Timer:
                 workspace = runner.used_workspace(operands)
             else:
                 workspace = runner.workspace(operands)
-            clock = runner.device.clock(runner.prepare(workspace, params, format_shape(self._problem.shape)))
+            clock = runner.device.clock(
+                runner.prepare(workspace, self._problem, params, format_shape(self._problem.shape))
+            )
             clock.name = self._row.clock or clock.name  # or a GPU would have to find out again that it waits
             self._prepared[is_aligned] = workspace, clock
         return self._prepared[is_aligned]

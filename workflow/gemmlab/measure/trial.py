@@ -49,7 +49,9 @@ class Trial:
         runner = self._runner
         runner.enter(f"allocating {self._where}")
         self._workspace, self._renewal = runner.timed_workspace(self._case, self._timed)
-        self._call = runner.prepare(self._workspace, self._case.variant.params, self._where)
+        self._call = runner.prepare(
+            self._workspace, self._case.problem, self._case.variant.params, self._where
+        )
         self.result.flags, self.result.resources = runner.builder.flags, runner.builder.resources
         verdict = self._call_on(self._timed, self._where, turn=0)
         may_overflow = self._case.inputs.files or self._case.problem.values in ("wide", "graded")
@@ -91,15 +93,17 @@ class Trial:
         self.result.conditions = Conditions(
             **{name: figure for observer in observers for name, figure in observer.figures().items()}
         )
+        if (neutral := self._case.problem.neutral) != self._case.problem:
+            self._call = self._runner.prepare(
+                self._workspace, neutral, self._case.variant.params, self._where
+            )
         for turn in range(EXACT_CALLS_IF_BLUNT if is_blunt(self._timed, self._workspace.output.host) else 1):
             stage = f"{self._where}, on new inputs after timing"
             self._accept(self._call_on(self._exact, stage, turn + 1))
         if self._timed.limit is not None and self._summary.checksum:
             self._take_checksum()
         # Conformance has held its precision on small shapes, but it may take another path on this one.
-        for what, pair in inputs.further_pairs(
-            self._case.problem, self._case.inputs.seed, self._runner.declared
-        ):
+        for what, pair in inputs.further_pairs(neutral, self._case.inputs.seed, self._runner.declared):
             verdict = self._call_on(pair, f"{self._where}, on {what}", turn=0)
             self._accept(verdict._replace(error=None))
             self.result.passed_single_terms |= pair.limit is not None

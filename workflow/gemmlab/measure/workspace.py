@@ -3,15 +3,20 @@
 import copy
 from collections.abc import Mapping
 from functools import partial
-from typing import cast
+
+import numpy as np
 
 from gemmlab.measure.buffers import Buffer, Placement
 from gemmlab.measure.pair import Pair
 from gemmlab.measure.verify import Verdict, verify
-from gemmlab.model import Array, Tensor, Transpose
+from gemmlab.model import Array, Tensor
 from gemmlab.runtimes.base import Device
 
 LATE = "C changed after the call had returned: it must wait for the work that it starts"
+
+
+def old_output(pair: Pair, output: Tensor) -> Array:
+    return pair.matrix(output.name) if pair.has_old_output else np.broadcast_to(0, output.shape)
 
 
 class Workspace:
@@ -40,11 +45,8 @@ class Workspace:
         return self.buffers[-1]
 
     @property
-    def transpose(self) -> Transpose:
-        turned = [
-            each.operand.name for each in self.inputs if each.operand.order != self.output.operand.order
-        ]
-        return cast(Transpose, "both" if len(turned) > 1 else "".join(turned) or "none")
+    def is_updated(self) -> bool:
+        return self.output.operand.role == "updated"
 
     def with_new(self, number: int) -> "Workspace":
         """One that shares all its other buffers."""
@@ -63,7 +65,9 @@ class Workspace:
         self.choose_filler(turn)
         for buffer in self.inputs:
             buffer.fill(partial(pair.matrix, buffer.operand.name), poisoned)
-        self.output.fill(None, poisoned)
+        self.output.fill(
+            partial(old_output, pair, self.output.operand) if self.is_updated else None, poisoned
+        )
         self.device.poison_local_memory()
         self.device.synchronize()
 
@@ -78,7 +82,9 @@ class Workspace:
         for buffer in self.inputs:
             if changed := verify(buffer.host, pair, buffer.operand.order, against=buffer.operand.name).fault:
                 faults.append(f"changed its input {buffer.operand.label}: {changed}")
-        error, wrong, has_nan = verify(output.host, pair, output.operand.order, output.filler)
+        error, wrong, has_nan = verify(
+            output.host, pair, output.operand.order, None if self.is_updated else output.filler
+        )
         faults.append(wrong and f"{output.operand.label} is wrong: {wrong}")
         if output.glimpse() != on_return:  # these checks gave its threads the time to finish
             faults.insert(0, LATE)

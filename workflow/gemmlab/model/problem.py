@@ -2,11 +2,11 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
-from gemmlab.errors import UserError
+from gemmlab.errors import UserError, suggest
 from gemmlab.model.precision import FULL, Declared, Format, Precision
 from gemmlab.model.tensor import AXIS_WORDS, Array, Order, Role, Shape, Tensor, format_shape
 from gemmlab.model.variant import Params
@@ -23,8 +23,8 @@ class Parameter(NamedTuple):
     """A name that a compiled kernel is given."""
 
     name: str
-    format: Format | None = None  # of what it points to; a size or a stride has none
-    is_output: bool = False
+    format: Format | None = None  # a size or a stride has none
+    kind: Literal["value", "input", "output"] = "value"  # the others are pointers
     is_declared: bool = True  # by the entry point. A `call` sees the others too
 
 
@@ -39,6 +39,7 @@ class Problem:
     def key(self) -> str:
         """The name under which its matrix files are stored, and its rows are merged and compared."""
         words = [self.operation.name, str(self.precision).replace(":", "-"), format_shape(self.shape)]
+        words += [f"{name}_{value}" for name, value in self.operation.options.items()]
         words += [f"transpose-{self.transpose}"] * (self.transpose != "none")
         return "-".join(words + [self.values] * (self.values != "uniform"))
 
@@ -63,6 +64,14 @@ class Problem:
     def output(self) -> Tensor:
         return self.operands()[-1]
 
+    @property
+    def scalars(self) -> Params:
+        return {each.scalar: self.operation.options[each.scalar] for each in self.operands() if each.scalar}
+
+    @property
+    def neutral(self) -> "Problem":
+        return replace(self, operation=self.operation.neutral())
+
     def named(self, name: str) -> Tensor:
         """That input. Any other name, such as the reference's, stands for something like the output."""
         return next((each for each in self.inputs if each.name == name), self.output)
@@ -82,10 +91,14 @@ class Problem:
         return replace(self, shape=tuple(known[axis][0] for axis in self.operation.dimensions))
 
     def parameters(self) -> tuple[Parameter, ...]:
-        """The sizes, then each tensor with its stride. A stride that several share follows the last of them."""
+        """The sizes, then each tensor with its scalar and its stride. A shared stride follows its last tensor."""
         found = {axis: Parameter(axis) for axis in self.sizes}
         for each in self.operands():
-            found[each.name] = Parameter(each.name, each.format, each.role == "output")
+            if each.scalar:
+                found[each.scalar] = Parameter(each.scalar, self.precision.sums)
+            found[each.name] = Parameter(
+                each.name, each.format, "input" if each.role == "factor" else "output"
+            )
             for name in filter(None, (f"ld{each.name}", each.ld)):
                 found.pop(name, None)
                 found[name] = Parameter(name, is_declared=name == each.ld)
@@ -94,11 +107,17 @@ class Problem:
     def arguments(self, arrays: Sequence[Array]) -> dict[str, int | Array]:
         """The values of its `parameters`. Raises ValueError unless the arrays lie as its tensors do."""
         found: dict[str, int | Array] = {**self.sizes}
+        found |= {name: self.precision.sums.scalar(value) for name, value in self.scalars.items()}
         for each, array in zip(self.operands(), arrays, strict=True):
             found[each.name], found[f"ld{each.name}"] = array, (stride := each.stride_of(array))
             if each.ld and found.setdefault(each.ld, stride) != stride:
                 raise ValueError(f"{self.operation.name} needs arrays with one leading dimension")
         return found
+
+    def for_prepare(self, arrays: Sequence[Array]) -> dict[str, Array]:
+        """What a Python kernel is given, by name: the arrays, with the scalars among them."""
+        found = self.scalars | {each.name: array for each, array in zip(self.operands(), arrays, strict=True)}
+        return {each.name: found[each.name] for each in self.parameters() if each.format}
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -110,8 +129,8 @@ class Problem:
 
     @property
     def bytes(self) -> int:
-        """The size of its tensors, which is also the least that a kernel must move."""
-        return sum(operand.bytes for operand in self.operands())
+        """The least that a kernel must move: its tensors without their gaps, and an updated one both ways."""
+        return sum(each.size * each.format.bytes * (1 + (each.role == "updated")) for each in self.operands())
 
     @property
     def unit(self) -> str:
@@ -122,7 +141,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Operation(ABC):
-    """Its methods take the inputs in the order of its `tensors`."""
+    """Its fields are its options. Its methods take the inputs in the order of its `tensors`, then an updated C."""
 
     name: ClassVar[str]
     dimensions: ClassVar[str]
@@ -131,9 +150,33 @@ class Operation(ABC):
     usual_shape: ClassVar[Shape]  # where none is given
     awkward_shapes: ClassVar[tuple[Shape, ...]]  # what a kernel must get right before it is timed
     probe_shapes: ClassVar[tuple[Shape, ...]]  # likewise; its caveats are then looked for on these
+    gap_bytes: ClassVar[int] = 128  # conformance's gaps are multiples of it, to keep any alignment
     rated_by: ClassVar[Literal["flops", "bytes"]]
     exact_results: ClassVar[str]  # what the methods text calls the results that have no error limit
+    scale_in_words: ClassVar[str] = ""  # for that text too, unless it is |A||B|
     param_units: ClassVar[dict[str, str]] = {}
+
+    @property
+    def options(self) -> Params:
+        return dict(vars(self))
+
+    def with_options(self, given: Mapping[str, Any]) -> "Operation":
+        """`check` looks at their values."""
+        options = {name.lower(): value for name, value in given.items()}
+        if len(options) < len(given):
+            raise UserError("an option is given twice.")
+        for name in options.keys() - self.options.keys():
+            hint = suggest(name, self.options) if self.options else f"{self.name} has none."
+            raise UserError(f"unknown option '{name}'. {hint}")
+        return replace(self, **options)
+
+    def neutral(self) -> "Operation":
+        """With options that leave a plain product, given an old C of zeros. The exact checks are made on that."""
+        return self
+
+    def variations(self, precision: Precision) -> Sequence["Operation"]:
+        """With the options that a kernel must also get right, whichever are timed."""
+        return []
 
     def parse_shape(self, given: int | str | Sequence[int]) -> Shape:
         """From `4096`, `"5124x700x2048"` or `[5124, 700, 2048]`."""

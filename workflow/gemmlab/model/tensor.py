@@ -9,7 +9,8 @@ from gemmlab.model.precision import Format
 Array = Any  # NumPy's or CuPy's
 Shape = tuple[int, ...]
 Order = Literal["C", "F"]  # of the last two axes: row-major or column-major
-Role = Literal["factor", "output"]  # `dtype`, `transpose`, `values` and `files` are about the factors
+# `dtype`, `transpose`, `values` and `files` are about the factors. An output that is read first is updated.
+Role = Literal["factor", "output", "updated"]
 Item = TypeVar("Item")
 
 AXIS_WORDS = ("batches", "rows", "columns")
@@ -37,6 +38,7 @@ class Tensor(NamedTuple):
     follows: str  # the axes whose signs it takes when a timed call is renewed
     ld: str = ""  # the parameter that gives its stride. Only with one can it have gaps
     padded: int | None = None  # that stride, in elements
+    scalar: str = ""  # the option that it is multiplied by, which is the parameter before it
 
     @property
     def label(self) -> str:

@@ -22,6 +22,7 @@ class Add(Operation):
         *((1, 131), (131, 1), (45, 45)),
     )
     probe_shapes = ((37, 53), (136, 40), (256, 64))
+    gap_bytes = LARGEST_ALIGN
     rated_by = "bytes"
     exact_results = "sums"
     param_units: ClassVar = {"align": "bytes"}

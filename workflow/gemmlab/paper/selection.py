@@ -13,7 +13,7 @@ from gemmlab.paper.rows import MEASURED, OUTCOMES, column_of, is_param, names_in
 from gemmlab.report.wording import listing
 
 # What tells one row from another, besides its params.
-_IDENTITY = ("machine", "experiment", "kernel", "dtype", "transpose", "values", "shape", "threads")
+_IDENTITY = ("machine", "experiment", "kernel", "dtype", "transpose", "values", "shape", "options", "threads")
 _MOST_LISTED = 6
 
 

@@ -91,9 +91,10 @@ class Measurement(Struct, kw_only=True):
     """One kernel on one shape at one sweep point, in one round."""
 
     dtype: str
-    shape: tuple[int, ...]  # m, n, k for matmul; m, n for add
+    shape: tuple[int, ...]  # by its operation's dimensions
     transpose: Transpose = "none"
     values: Values = "uniform"
+    options: Params = {}  # all of its operation's
     point: Params  # the swept params that apply to this kernel
     params: Params  # all its params, defaults included
     flops: int
@@ -146,7 +147,11 @@ class Record(Struct, kw_only=True):
 
     def problem(self, row: Measurement) -> Problem:
         return Problem(
-            OPERATIONS[self.operation], Precision.parse(row.dtype), row.shape, row.transpose, row.values
+            OPERATIONS[self.operation].with_options(row.options),
+            Precision.parse(row.dtype),
+            row.shape,
+            row.transpose,
+            row.values,
         )
 
     def variant(self, row: Measurement) -> Variant:

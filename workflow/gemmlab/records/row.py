@@ -29,6 +29,7 @@ class Row:
         self.flops, self.bytes, self.unit = worst.flops, worst.bytes, self.problem.unit
         self.work: int = getattr(worst, self.problem.operation.rated_by)
         self.params, self.point = format_params(worst.params), worst.point
+        self.options = format_params(worst.options)
         self.threads = (worst.threads or record.settings.threads) if kernel.device == "cpu" else None
         self.sweeps_threads = bool(worst.threads)
         self.trial, self.is_winner = worst.trial, False

@@ -23,7 +23,7 @@ COLUMNS = [
     *("interval", "warning", "threads", "caveats", "transpose", "values", "precision"),
     *("runtime", "clock", "unprobed"),
     *observed.COLUMNS,
-    *("trial", "slow_on", "g"),
+    *("trial", "slow_on", "g", "options"),
 ]
 FAILED = WORST_FIRST[:3]
 _TYPES = {

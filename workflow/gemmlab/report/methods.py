@@ -167,6 +167,9 @@ def _accuracy(timed: Timed) -> Iterable[str]:
     if rounded:
         roundoffs = (f"2^-{each.sums.limits.nmant + 1} for sums in {each.sums.name}" for each in precisions)
         yield f"Here u is the unit roundoff: {listing(roundoffs)}."
+    for operation in dict.fromkeys(record.operation for record, _ in rounded):
+        if words := OPERATIONS[operation].scale_in_words:
+            yield f"For {operation}, |A||B| stands for {words}."
     if any(each.output.is_narrow for each in precisions):
         yield NARROW_ERROR
     if any(each.dtype == "float64" for _, each in rounded):

@@ -60,6 +60,7 @@ def kind_of(*problems: Problem) -> str:
     dtypes = listing(each.precision for each in problems) if "precision" in axes else precision.input.name
     return labelled(
         f"{dtypes} {first.operation.name}",
+        *(f"{name} = {value}" for name, value in first.operation.options.items()),
         "precision" not in axes and precision.output != precision.input and f"C in {precision.output.name}",
         "several transposes"
         if "transpose" in axes

@@ -62,9 +62,12 @@ class Matrices(Protocol):
     """
 
     def keep(self, lines: Array) -> Array:
-        """The host's array, where `is_within` can read it."""
+        """The host's array, where `restore` and `is_within` can read it."""
 
     def fill(self, lines: Array, bits: int) -> None: ...
+
+    def restore(self, lines: Array, kept: Array) -> None:
+        """Copy what `keep` gave into them."""
 
     def flip(self, lines: Array, number: Format, signs: Signs) -> None: ...
 

@@ -40,8 +40,9 @@ class Inspector(Builder):
     def inspect(self, problem: Problem, params: Params) -> list[tuple[Unit, Build]]:
         """Each file that the kernel has compiled. Raises BuildError, or Skip if it is not for this problem or GPU."""
         self._problem, params = problem, {key: params[key] for key in params if key not in AXES}
+        arguments = problem.for_prepare(list(map(_stand_in, problem.operands())))
         with _stand_in_for_cupy(self.multiprocessors):
-            self.prepare(list(map(_stand_in, problem.operands())), params, problem.transpose)
+            self.prepare([*arguments.values()], params, problem.transpose)
         return list(self._builds.values())
 
     def _problem_of(self, kernel: Kernel, arrays: Sequence[Array]) -> Problem:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import ContextVar
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -62,12 +63,12 @@ class Builder:
         self._loaded: dict[str, Any] = {}
         self._toolchains: dict[str, str] = {}  # a hash of each one's settings and versions
 
-    def prepare(self, arrays: Sequence[Array], params: Params, transpose: Transpose = "none") -> Call:
-        """`transpose` settles it where a matrix with one row or column lies the same either way."""
+    def prepare(self, arguments: Sequence[Array], params: Params, transpose: Transpose = "none") -> Call:
+        """They are those of a Python kernel. `transpose` settles it where a matrix lies the same either way."""
         self.flags, self.resources, self._transpose = [], Resources(), transpose
-        return self.prepare_other(self.kernel.name, arrays, params)
+        return self.prepare_other(self.kernel.name, arguments, params)
 
-    def prepare_other(self, name: str, arrays: Sequence[Array], params: Params) -> Call:
+    def prepare_other(self, name: str, arguments: Sequence[Array], params: Params) -> Call:
         kernel = self.siblings.get(name)
         if name != self.kernel.name:
             self.note(KERNEL + name, kernel.hash if kernel else cache.ABSENT)
@@ -75,7 +76,12 @@ class Builder:
             raise BuildError(f"there is no kernel '{name}' to build on. {suggest(name, self.siblings)}")
         if kernel.fault:
             raise BuildError(kernel.fault)
-        problem = self._problem_of(kernel, arrays)
+        example = kernel.operation.example(self.precision)
+        if len(arguments) != len(names := [each.name for each in example.parameters() if each.format]):
+            raise BuildError(f"{name} takes {', '.join(names)}")
+        given = dict(zip(names, arguments, strict=True))
+        operation = kernel.operation.with_options({each: given.pop(each) for each in example.scalars})
+        problem = replace(self._problem_of(kernel, arrays := list(given.values())), operation=operation)
         for key in params.keys() - kernel.defaults(self.precision).keys():
             raise BuildError(f"{name} has no param '{key}'. {suggest(key, kernel.header.params)}")
         params = {key: params.get(key, default) for key, default in kernel.header.params.items()}
@@ -223,9 +229,7 @@ class Builder:
         """A compiled kernel takes whatever pointer it is given, and makes garbage of a wrong one."""
         problem = kernel.operation.example(self.precision, self._layout(kernel, arrays))
         library = "NumPy" if kernel.header.scope == "host" else RUNTIMES[kernel.runtime].arrays
-        if len(arrays) != len(operands := problem.operands()):
-            raise BuildError(f"{kernel.name} takes the arrays {', '.join(each.name for each in operands)}")
-        for array, operand in zip(arrays, operands, strict=True):
+        for array, operand in zip(arrays, problem.operands(), strict=True):
             packages = {name for kind in type(array).__mro__ for name in kind.__module__.split(".")}
             if library.lower() not in packages or array.dtype != operand.format.dtype:
                 raise BuildError(f"{kernel.name} needs {library} arrays of {self.precision}")

@@ -12,7 +12,7 @@ from typing import Any
 
 from gemmlab.catalog import Task
 from gemmlab.catalog.header import NAMES_IN_A_CALL
-from gemmlab.model import Array, Call, Resources
+from gemmlab.model import Array, Call, Parameter, Resources
 from gemmlab.runtimes.base import address_of
 from gemmlab.toolchains.base import Build, Compiler
 from gemmlab.toolchains.flags import Flags, files_named_in, folders_in, in_front_of, parse_flags, that_applied
@@ -77,7 +77,7 @@ class Native(Compiler):
     def launcher(self, loaded: Any, task: Task) -> Call:
         function, given = loaded[EXPORTED], task.problem.arguments(task.arrays)
         function.restype = ctypes.c_char_p
-        words = [address_of(given[x.name]) if x.format else given[x.name] for x in task.problem.parameters()]
+        words = [_word(given[each.name], each) for each in task.problem.parameters()]
         values = (ctypes.c_longlong * (1 + len(words)))(0, *words)
         return self.bind(functools.partial(function, values), values, task.arrays)
 
@@ -217,8 +217,11 @@ class Native(Compiler):
             name, types[name], cast = self.stream
             values[name] = f"{cast}gemmlab_x[{STREAM}]"
         for place, each in enumerate(unit.parameters, start=STREAM + 1):
-            types[each.name] = f"{unit.type_of(each.format)}*" if each.format else "int"
+            kind = unit.type_of(each.format) if each.format else "int"
+            types[each.name] = kind if each.kind == "value" else f"{kind}*"
             values[each.name] = f"({types[each.name]})gemmlab_x[{place}]"
+            if each.format and each.kind == "value":
+                values[each.name] = f"*(const {kind}*)(const void*)(gemmlab_x + {place})"
         if unit.call:
             given, result = unit.type_of(unit.precision.input), unit.type_of(unit.precision.output)
             lines = [
@@ -240,6 +243,13 @@ class Native(Compiler):
             ]
             statement = f"gemmlab_entry({', '.join(values[name] for name in names)})"
         return "\n".join([_CLOSING, *lines, self.wrapper.format(exported=EXPORTED, statement=statement), ""])
+
+
+def _word(argument: Any, parameter: Parameter) -> int:
+    """A pointer's address, a size, or a scalar's bits."""
+    if parameter.kind != "value":
+        return address_of(argument)
+    return int.from_bytes(argument.tobytes(), "little") if parameter.format else int(argument)
 
 
 def run(command: Sequence[object], folder: Path | None = None) -> "subprocess.CompletedProcess[str]":

@@ -22,15 +22,15 @@ class Python(Toolchain):
 
 
 def call_prepare(module: ModuleType, task: Task) -> Call:
-    _, params, problem, arrays = task
-    declaration = f"def prepare({', '.join([*(each.name for each in problem.operands()), *params])})"
+    arguments, params = task.problem.for_prepare(task.arrays), task.params
+    declaration = f"def prepare({', '.join([*arguments, *params])})"
     with _refusing(
         f"{module.__file__}: the entry point is missing or has other arguments. Define `{declaration}`"
     ):
-        inspect.signature(module.prepare).bind(*arrays, **params)
+        inspect.signature(module.prepare).bind(*arguments.values(), **params)
         if getattr(module.prepare, "__module__", None) == "gemmlab.kernel":  # imported, and not its own
             raise TypeError
-    call: Call = module.prepare(*arrays, **params)
+    call: Call = module.prepare(*arguments.values(), **params)
     returned = f"{module.__file__}: `prepare` returned"
     if not callable(call):
         raise BuildError(f"{returned} {type(call).__name__}. Return the function to time, {_RETURN}")

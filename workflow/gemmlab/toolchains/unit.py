@@ -67,9 +67,10 @@ class Unit:
     def signature(self, size: str) -> str:
         """The entry point's parameters, with `size` as the type of sizes and strides."""
         types = {self.precision.output: "TC", self.precision.input: "T"}
+        forms = {"value": "{} {}", "input": "const {}* {}", "output": "{}* {}"}
         return ", ".join(
-            f"{'' if is_output else 'const '}{types[number]}* {name}" if number else f"{size} {name}"
-            for name, number, is_output, is_declared in self.parameters
+            forms[kind].format(types.get(number, self.type_of(number)) if number else size, name)
+            for name, number, kind, is_declared in self.parameters
             if is_declared
         )
 

@@ -103,7 +103,8 @@ class Comparison:
                     strict=True,
                 )
             )
-            | {"verdict": change.verdict, "detail": change.failure(self.strict), "g": change.row.g}
+            | {"verdict": change.verdict, "detail": change.failure(self.strict)}
+            | {"g": change.row.g, "options": change.row.options}
             for change in self.changes
         ]
         return pd.DataFrame(rows).astype({"k": "Int64", "g": "Int64"})

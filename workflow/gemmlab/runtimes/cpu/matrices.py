@@ -14,6 +14,9 @@ class HostMatrices:
     def fill(self, lines: Array, bits: int) -> None:
         list(map_tiles(lambda tile: lines[tile].fill(bits), lines.shape, "C"))
 
+    def restore(self, lines: Array, kept: Array) -> None:
+        list(map_tiles(lambda tile: np.copyto(lines[tile], kept[tile]), lines.shape, "C"))
+
     def flip(self, lines: Array, number: Format, signs: Signs) -> None:
         list(
             map_tiles(lambda tile: _flipped(lines[tile], number, signs, tile, lines[tile]), lines.shape, "C")

@@ -29,6 +29,12 @@ template <class Bits> __device__ void fill_as(const Matrix& matrix, Size filler)
     for_each<Bits>(matrix, [&](Bits& bits, Size, Size) { bits = Bits(filler); });
 }
 
+template <class Bits> __device__ void restore_as(const Matrix& matrix, const void* kept) {
+    for_each<Bits>(matrix, [&](Bits& bits, Size line, Size place) {
+        bits = static_cast<const Bits*>(kept)[line * matrix.length + place];
+    });
+}
+
 template <class Bits> __device__ void flip_as(const Matrix& matrix) {
     for_each<Bits>(matrix, [&](Bits& bits, Size line, Size place) { bits = flipped(matrix, bits, line, place); });
 }
@@ -49,6 +55,8 @@ template <class Bits> __device__ void find_as(const Matrix& matrix, const void* 
     else function<unsigned long long>(__VA_ARGS__)
 
 extern "C" __global__ void fill(Matrix matrix, Size filler) { BY_SIZE(fill_as, matrix, filler); }
+
+extern "C" __global__ void restore(Matrix matrix, const void* kept) { BY_SIZE(restore_as, matrix, kept); }
 
 extern "C" __global__ void flip(Matrix matrix) { BY_SIZE(flip_as, matrix); }
 

@@ -20,6 +20,7 @@ class DeviceMatrices:
         self._fill, self._flip, self._find_outlier, self._poison_shared = map(
             module.get_function, ("fill", "flip", "find_outlier", "poison_shared")
         )
+        self._restore = module.get_function("restore")
         limits = cupy.cuda.Device().attributes
         self._multiprocessors = limits["MultiProcessorCount"]
         self._shared_bytes = limits["MaxSharedMemoryPerBlockOptin"]
@@ -32,6 +33,9 @@ class DeviceMatrices:
 
     def fill(self, lines: Array, bits: int) -> None:
         _launch(self._fill, lines, False, (), np.uint64(bits))
+
+    def restore(self, lines: Array, kept: Array) -> None:
+        _launch(self._restore, lines, False, (), kept)
 
     def flip(self, lines: Array, number: Format, signs: Signs) -> None:
         _launch(self._flip, lines, number.is_float, tuple(map(self.keep, signs)))

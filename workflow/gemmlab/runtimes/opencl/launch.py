@@ -41,7 +41,7 @@ def launcher(program: Any, task: Task) -> Call:
         raise BuildError("an OpenCL kernel needs arrays that start where their buffers do")
 
     ((grid, arguments),) = launches(problem, arrays, task.sizes("tile"), most=(2**31,) * 3)
-    kernel.set_args(*(x if isinstance(x, np.int32) else x.data for x in arguments))
+    kernel.set_args(*(x if isinstance(x, np.generic) else x.data for x in arguments))
     group = (*block, 1)[: len(grid)]
     items = tuple(map(int.__mul__, grid, group))
     advised = kernel.get_work_group_info(info.WORK_GROUP_SIZE, queue.device)

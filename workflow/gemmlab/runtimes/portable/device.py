@@ -19,7 +19,7 @@ MOST_LOCAL_BYTES = 2**16  # that a GPU gives a group; a CPU's driver offers more
 LOCAL_BYTES_OF_THE_DRIVER = 1024  # left free, as a driver may add a little of its own to a launch
 GROUP = 64
 GROUPS_PER_UNIT = 16  # enough to reach every compute unit, and to fill it
-FILL, FLIP, FIND_OUTLIER = range(3)  # the steps in elements.h
+FILL, FLIP, FIND_OUTLIER, RESTORE = range(4)  # the steps in elements.h
 
 
 class PortableDevice(ABC):
@@ -95,6 +95,9 @@ class PortableDevice(ABC):
 
     def fill(self, lines: Array, bits: int) -> None:
         self._step(FILL, lines, bits)
+
+    def restore(self, lines: Array, kept: Array) -> None:
+        self._step(RESTORE, lines, 0, kept, kept, kept)  # it reads the third, as `low`
 
     def flip(self, lines: Array, number: Format, signs: Signs) -> None:
         self._step(FLIP, lines, number.is_float, *map(self.keep, signs))

@@ -146,6 +146,8 @@ def _experiment(
 ) -> Experiment:
     with under("operation"):
         operation = OPERATIONS[_pick("operation", fields.operation, OPERATIONS)]
+    with under("options"):
+        operation = operation.with_options(fields.options)
     operation.check(precision, transpose)
     values = tuple(dict.fromkeys(fields.values))
     if not precision.input.is_float and (unfit := [each for each in values if each not in FOR_INTEGERS]):

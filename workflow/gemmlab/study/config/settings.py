@@ -49,6 +49,7 @@ class ExperimentSettings(Struct):
         "none",
     )
     values: Annotated[tuple[Values, ...], _SOME] = ("uniform",)
+    options: dict[Text, int | float | Text] = {}
     shapes: Annotated[list[int | str | _Sizes | dict[str, Annotated[_Sizes, _SOME]]], _SOME] = []
     baseline: Text | None = None
     sweep: dict[str, Annotated[list[int | float | Text], _SOME]] = {}

@@ -1,0 +1,181 @@
+"""The general product: its own mistakes are caught whichever options are timed, and right kernels pass."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gemmlab
+from gemmlab.catalog import read_kernel
+from gemmlab.system.paths import ROOT
+from suite.harness import inspector, measure, problem
+from suite.test_wrong import assert_caught, edited_copy
+
+NAIVE, NUMPY = (ROOT / "kernels/gemm" / name for name in ("cpu_naive.c", "cpu_numpy.py"))
+SHAPE, OPTIONS = (24, 40, 32), {"alpha": -1.7, "beta": 0.3, "gap": 3}
+BOTH = "beta == 0 ? alpha * sum : alpha * sum + beta * *result"
+thorough = pytest.mark.thorough
+
+WRONG = {
+    "k taken for lda": ({"row * lda": "row * k"}, "37x53x29 with lda=61 .* reading outside A or B"),
+    "ldb taken for ldc": ({"row * ldc": "row * ldb"}, "wrote outside C: .* in its padding columns"),
+    "no alpha": ({BOTH: "beta == 0 ? sum : sum + beta * *result"}, "alpha=-1 beta=1: C is wrong"),
+    "beta taken for 1": ({"beta * *result": "*result"}, "alpha=1.3 beta=-0.7: C is wrong"),
+    "NaN gets through a beta of 0": ({"beta == 0 ? alpha * sum : ": ""}, "beta=0: .* C's NaN by zero"),
+    "alpha on the old C too": ({"alpha * sum + beta": "alpha * sum + alpha * beta"}, "alpha=-1 beta=1"),
+    "returns at once for an alpha of 0": (
+        {"T* c, int64_t ldc) {": "T* c, int64_t ldc) { if (!alpha) return;"},
+        "alpha=0 ",
+    ),
+    "no old C at the timed shape": ({"beta == 0 ?": "beta == 0 || m == 24 ?"}, "^24x40x32: C is wrong"),
+}
+KEEPS_THE_OLD_C = {
+    "    def call() -> None:": "    kept = []\n\n    def call() -> None:\n"
+    "        if len(c) == 24:\n            kept.append(c.copy())\n            c[...] = kept[0]"
+}
+ELEMENT = """int m, int n, int k, T alpha, {0} const T* a, int lda, {0} const T* b, int ldb,
+    T beta, {0} T* c, int ldc) {{
+    const int row = {1}, col = {2};
+    if (row >= m || col >= n) return;
+    T sum = 0;
+    for (int step = 0; step < k; step++) sum += a[row * lda + step] * b[step * ldb + col];
+    c[row * ldc + col] = alpha * sum + (beta == 0 ? 0 : beta * c[row * ldc + col]);
+}}"""
+LAUNCHED = {
+    ".cl": "__kernel void gemm(" + ELEMENT.format("__global", "get_global_id(1)", "get_global_id(0)"),
+    ".cu": 'extern "C" __global__ void gemm('
+    + ELEMENT.format("", "blockIdx.y * 4 + threadIdx.y", "blockIdx.x * 8 + threadIdx.x"),
+}
+
+
+def assert_clean(rows):
+    assert set(zip(rows.status, rows.caveats, strict=True)) == {("ok", "")}, list(rows.detail)
+
+
+@pytest.mark.parametrize("name", WRONG)
+def test_mistake(name, tmp_path, host):
+    edits, says = WRONG[name]
+    assert_caught(measure(tmp_path, host, edited_copy(NAIVE, tmp_path, edits), [SHAPE]), says)
+
+
+def test_a_kept_old_c_is_caught_between_the_calls(tmp_path, host):
+    rows = measure(tmp_path, host, edited_copy(NUMPY, tmp_path, KEEPS_THE_OLD_C), [SHAPE])
+    assert_caught(rows, r"in call \d+, C is wrong")
+
+
+@thorough
+def test_a_kernel_may_say_that_it_takes_only_some_scalars(tmp_path):
+    kernel = edited_copy(
+        NAIVE, tmp_path, {BOTH: "alpha * sum", "// dtypes": '// where = "beta == 0"\n// dtypes'}
+    )
+    statuses = [gemmlab.bench(kernel, [SHAPE], budget=0.01, options={"beta": x}).status[0] for x in (0, 1)]
+    assert statuses == ["ok", "skipped"]
+
+
+@pytest.mark.parametrize(
+    "suffix", [pytest.param(".cl", marks=thorough), pytest.param(".cu", marks=pytest.mark.gpu)]
+)
+def test_a_launched_kernel_gets_its_scalars_and_its_old_c(suffix, tmp_path):
+    header = '// /// kernel\n// operation = "gemm"\n// dtypes = ["float32", "float64"]\n// block = [8, 4]\n// ///\n'
+    (path := tmp_path / f"plain{suffix}").write_text(header + LAUNCHED[suffix])
+    rows = gemmlab.bench(path, [SHAPE], dtype=["float32", "float64"], options=OPTIONS, budget=0.01)
+    if "skipped" in set(rows.status):
+        pytest.skip(rows.detail[0])
+    assert_clean(rows)
+
+
+@pytest.mark.parametrize(
+    "dtype", ["float32", *(pytest.param(x, marks=thorough) for x in ("int32", "int8", "bfloat16"))]
+)
+def test_bench_saves_what_the_options_ask_for(dtype, tmp_path):
+    a, b = np.arange(6).reshape(2, 3), np.arange(12).reshape(3, 4) - 5
+    np.save(tmp_path / "A.npy", a)
+    np.save(tmp_path / "B.npy", b)
+    words = f"bench cpu_numpy --operation gemm --dtype {dtype} --transpose b --files A.npy B.npy --save C.npy --json"
+    words += " --budget 0.01 --option Alpha=-3 --option beta=0 --option gap=5"
+    done = subprocess.run(
+        [sys.executable, "-m", "gemmlab", *words.split()], cwd=tmp_path, capture_output=True
+    )
+    (row,) = json.loads(done.stdout)
+    assert (row["status"], row["caveats"], row["options"]) == ("ok", "", "alpha=-3 beta=0 gap=5")
+    assert (np.load(tmp_path / "C.npy") == -3 * a @ b).all()
+
+
+def test_the_cuda_entry_point_of_narrow_factors_has_scalars_in_float(tmp_path):
+    pytest.importorskip("cuda.bindings.nvrtc")
+    (path := tmp_path / "narrow.cu").write_text(
+        'extern "C" __global__ void gemm(int, int, int, float, const T*, int, const T*, int, float, TC*, int) {}'
+    )
+    kernel = read_kernel(path, fields={"operation": "gemm", "dtypes": "bfloat16", "block": [1, 1]})
+    ((_, build),) = inspector(kernel, tmp_path, "bfloat16").inspect(problem("gemm", SHAPE, "bfloat16"), {})
+    assert build.binary
+
+
+@thorough
+def test_calls_that_add_up_in_c_can_be_observed(tmp_path):
+    meter = """
+from gemmlab.measure import energy
+energy.PackageMeter = lambda: lambda: 50 * energy.time.perf_counter()
+energy.SETTLE_SECONDS, energy.WINDOW_SECONDS = 0.01, 0.3"""
+    kernel = edited_copy(NUMPY, tmp_path, {"import numpy as np": f"import numpy as np{meter}"})
+    rows = gemmlab.bench(kernel, [SHAPE], budget=0.01, observe="energy")
+    assert (rows.unobserved[0], rows.watts[0]) == ("", pytest.approx(50, rel=0.1))
+
+
+@pytest.mark.parametrize(
+    ("keys", "says"),
+    [
+        ({"options": {"alfa": 2}}, "options: unknown option 'alfa'. Did you mean 'alpha'"),
+        ({"options": {"alpha": 2}, "operation": "matmul"}, "matmul has none"),
+        ({"options": {"alpha": 2, "ALPHA": 3}}, "given twice"),
+        ({"options": {"alpha": 0}}, "alpha is 0, but must be a number whose size"),
+        ({"options": {"beta": "0,5"}}, "beta is 0,5, but must be 0, or a number"),
+        ({"options": {"beta": "nan"}}, "beta is nan, but"),
+        ({"options": {"beta": 0.5}, "dtype": "int8"}, "int8 needs a whole number"),
+        ({"options": {"gap": 1.5}}, "gap is 1.5, but must be from 0"),
+    ],
+)
+def test_options_that_make_no_sense(keys, says):
+    with pytest.raises(gemmlab.UserError, match=says):
+        gemmlab.bench("cpu_numpy", 8, **{"operation": "gemm"} | keys)
+
+
+@thorough
+def test_a_run_times_the_blas_that_numpy_has_through_a_call(tmp_path):
+    libraries = list(Path(np.__file__).parents[1].glob("numpy.libs/libscipy_openblas64_*.so"))
+    if not libraries:
+        pytest.skip("this NumPy brings no OpenBLAS")
+    (tmp_path / "blas.h").write_text(
+        "void scipy_cblas_dgemm64_(int, int, int, long, long, long, double, const double*, long, const double*, long,"
+        " double, double*, long);"
+    )
+    call = "scipy_cblas_dgemm64_(101, 111, 111, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)"
+    kernel = {
+        "source": "blas.h",
+        "operation": "gemm",
+        "dtypes": "float64",
+        "call": call,
+        "flags": [str(libraries[0])],
+    }
+    experiment = {"operation": "gemm", "dtype": "float64", "options": OPTIONS, "shapes": [32, 64, 96]}
+    config = {
+        "machine": "here",
+        "budget": 0.01,
+        "roofs": False,
+        "devices": "cpu",
+        "figures": {"formats": "svg"},
+    }
+    config |= {"kernels": {"openblas": kernel}}
+    config |= {"experiments": {"blas": experiment | {"kernels": ["openblas"], "baseline": "cpu_naive"}}}
+    (tmp_path / "config").mkdir()
+    (tmp_path / "config/config.yaml").write_text(json.dumps(config))
+    subprocess.run([sys.executable, "-m", "gemmlab", "run"], cwd=tmp_path, check=True)
+    rows = pd.read_csv((run := tmp_path / "results/here") / "results.csv")
+    assert (set(rows.status), set(rows.options)) == ({"ok"}, {"alpha=-1.7 beta=0.3 gap=3"})
+    assert rows.groupby("m").checksum.nunique().tolist() == [1, 1, 1]
+    assert (run / "figures/blas-throughput.svg").exists()
+    assert "gemm (alpha = -1.7, beta = 0.3, gap = 3)" in (run / "tables/blas.md").read_text()

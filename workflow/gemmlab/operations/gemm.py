@@ -1,0 +1,80 @@
+"""C ← alpha A B + beta C in place, as in BLAS but row-major, with `gap` elements between the rows of each matrix."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gemmlab.errors import UserError
+from gemmlab.model import FULL, Array, Declared, Precision, Problem, Tensor, Transpose
+from gemmlab.operations.matmul import Matmul
+from gemmlab.operations.tiles import Tile, map_tiles
+
+LARGEST_SCALAR = (
+    2**20
+)  # and its reciprocal is the least: neither takes ordinary values out of float32's range
+LARGEST_GAP = 2**20
+
+
+@dataclass(frozen=True)
+class Gemm(Matmul):
+    alpha: float = 1
+    beta: float = 1
+    gap: int = 0
+
+    name = "gemm"
+    largest = (2**31 - 2 * LARGEST_GAP, 2**31 - 2 * LARGEST_GAP, Matmul.largest[-1])
+    scale_in_words = "|alpha||A||B| + |beta||C|"
+
+    def tensors(self, problem: Problem) -> tuple[Tensor, ...]:
+        plain = (
+            problem.tensor("a", "mk")._replace(scalar="alpha"),
+            problem.tensor("b", "kn"),
+            problem.tensor("c", "mn", "updated" if self.beta else "output")._replace(scalar="beta"),
+        )
+        return tuple(each._replace(ld=f"ld{each.name}", padded=each.length + self.gap) for each in plain)
+
+    def check(self, precision: Precision, transpose: Transpose) -> None:
+        if not isinstance(self.gap, int) or not 0 <= self.gap <= LARGEST_GAP:
+            raise UserError(f"gap is {self.gap}, but must be from 0 to {LARGEST_GAP} elements.", ("options",))
+        for name, value in (("alpha", self.alpha), ("beta", self.beta or 1)):
+            if isinstance(value, str) or not 1 / LARGEST_SCALAR <= abs(value) <= LARGEST_SCALAR:
+                sizes = f"{'0, or ' * (name == 'beta')}a number whose size is from 2^-20 to 2^20"
+                raise UserError(f"{name} is {value}, but must be {sizes}.", ("options",))
+            if value % 1 and not precision.input.is_float:
+                raise UserError(f"{name} is {value}, but {precision} needs a whole number.", ("options",))
+
+    def neutral(self) -> "Gemm":
+        return replace(self, alpha=1)
+
+    def variations(self, precision: Precision) -> list["Gemm"]:
+        """Kernels often have code of their own for 0 and 1, and whole numbers would hide a cast."""
+        x, y = (-0.7, 1.3) if precision.input.is_float else (-3, 5)
+        scalars = (-1, 1), (x, 0), (y, x), (1, 0), (x, 1), (1, y), (0, x)
+        return [replace(self, alpha=alpha, beta=beta) for alpha, beta in scalars]
+
+    def error_limit(self, problem: Problem, from_files: bool, declared: Declared = FULL) -> float | None:
+        """Narrow sums have no room to spare for the three further roundings."""
+        limit = super().error_limit(problem, from_files, declared)
+        if limit and declared.sums and (self.alpha != 1 or self.beta):
+            return limit + 3 * declared.roundoffs(problem.precision)[1]
+        return limit
+
+    def underflow(self, problem: Problem, declared: Declared = FULL) -> float:
+        return super().underflow(problem, declared) * max(1, abs(self.alpha))
+
+    def reference(self, a: Array, b: Array, c: Array = None) -> Array:
+        return _combined(self.alpha, super().reference(a, b), self.beta, c)
+
+    def scale(self, a: Array, b: Array, c: Array = None) -> Array:
+        return _combined(abs(self.alpha), super().scale(a, b), abs(self.beta), None if c is None else abs(c))
+
+
+def _combined(alpha: float, product: Array, beta: float, c: Array) -> Array:
+    def write(tile: Tile) -> None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            product[tile] *= alpha
+            if c is not None:
+                product[tile] += beta * c[tile].astype(product.dtype)
+
+    list(map_tiles(write, product.shape, "C"))
+    return product
