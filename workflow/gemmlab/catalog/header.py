@@ -45,6 +45,7 @@ class Header(msgspec.Struct, frozen=True):
     where: Where = ()
     runtime: Literal["opencl"] | None = None
     toolchain: Literal["sycl"] | None = None
+    options: dict[str, Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]] = {}
 
 
 EXAMPLES = {
@@ -70,6 +71,7 @@ EXAMPLES = {
     "where": '["ROWS * COLUMNS <= 1024", "k % DEPTH == 0"]',
     "runtime": '"opencl"',
     "toolchain": '"sycl"',
+    "options": '{activation = ["none", "relu"]}',
 }
 _TYPES = {field.name: field.type for field in msgspec.structs.fields(Header)}
 _CHOICES = {
@@ -116,6 +118,11 @@ def _convert(key: str, value: Any) -> Any:
         value = _SPELLINGS.get(value.lower(), value.lower())
     if key == "transposes" and isinstance(value, list | tuple):
         value = [str(each).lower() for each in value]
+    if key == "options" and isinstance(value, dict):
+        lists = (each if isinstance(each, list | tuple) else [each] for each in value.values())
+        value = {
+            name.lower(): [str(x).lower() for x in each] for name, each in zip(value, lists, strict=True)
+        }
     value = msgspec.convert(value, _TYPES[key])
     if key == "compute_capability":
         SpecifierSet(value)
@@ -135,11 +142,18 @@ def _check_names(header: Header) -> None:
         raise UserError(f"`multiple_of` needs a number for each of {', '.join(operation.dimensions)}.")
     for dtype, transpose in itertools.product(header.dtypes, header.transposes):
         operation.check(Precision.parse(dtype), transpose)
+    for name, words in header.options.items():
+        if name in operation.options.keys() - operation.choices.keys():
+            raise UserError(
+                f"the header's `options` has no place for {name}, as a kernel must take any number."
+            )
+        for word in words:
+            operation.with_options({name: word})
     if (header.factors or header.sums) and operation.rated_by != "flops":
         raise UserError(f"`factors` and `sums` are for products, and {operation.name} must be exact.")
     example = operation.example(Precision.parse(header.dtypes[0]))
     own = [*operation.default_params(example.precision), *(each.name for each in example.parameters())]
-    taken = {*_RESERVED, *own, operation.name}
+    taken = {*_RESERVED, *own, *operation.choices, operation.name}
     for name in header.params:
         if name in taken or not name.isidentifier():
             raise UserError(f"'{name}' cannot be the name of a param. Choose one like TILE.")

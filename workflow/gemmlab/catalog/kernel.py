@@ -171,6 +171,9 @@ class Kernel:
             return f"{self.name} has no {problem.precision}, only {', '.join(self.header.dtypes)}"
         if problem.transpose not in self.header.transposes:
             return f"{self.name} has no `transpose: {problem.transpose}`, only {', '.join(self.header.transposes)}"
+        for name, word in problem.operation.named_options.items():
+            if word not in (own := self.header.options.get(name, problem.operation.choices[name][:1])):
+                return f"{self.name} has no `{name}: {word}`, only {', '.join(own)}"
         if self.declared(problem.precision).sums and problem.shape[-1] > LONGEST_NARROW_SUM:
             return (
                 f"{self.name} declares narrow sums, which can be verified only up to k = {LONGEST_NARROW_SUM}"
@@ -198,6 +201,11 @@ class Task(NamedTuple):
     params: Params
     problem: Problem
     arrays: Sequence[Array] = ()
+
+    @property
+    def options(self) -> Params:
+        """The named ones that its header lists. It is told of no others."""
+        return {name: self.problem.operation.options[name] for name in self.kernel.header.options}
 
     def sizes(self, key: Literal["block", "tile"]) -> tuple[int, ...]:
         return self.kernel.sizes(key, self.params)

@@ -32,6 +32,10 @@ def inspect(
     ] = None,
     dtype: Annotated[str | None, typer.Option(help="[default: the first in its header]")] = None,
     transpose: Annotated[str | None, typer.Option(help="[default: the first in its header]")] = None,
+    option: Annotated[
+        list[str] | None,
+        typer.Option(help="NAME=VALUE, of the operation.  [default: the first in its header]"),
+    ] = None,
     shape: Annotated[str, typer.Option(help="For a kernel that builds by the shape.")] = "4096",
     param: Annotated[
         list[str] | None, typer.Option("--param", "-p", help="TILE=16 overrides a param.")
@@ -50,6 +54,7 @@ def inspect(
         "dtype": dtype,
         "transpose": transpose,
         "shapes": shapes([shape]),
+        "options": assignments(option, "--option"),
     }
     config = checked_as_options(
         {"experiments": {"bench": fields | {"sweep": assignments(param, "--param")}}}, catalog
@@ -67,7 +72,9 @@ def inspect(
         raise UserError(f"{found.name} gets its machine code from a device's driver, when it runs.")
     precision = experiment.precision if dtype else Precision.parse(found.header.dtypes[0])
     layout = experiment.transpose if transpose else found.header.transposes[0]
-    problem = Problem(found.operation, precision, experiment.shapes[0], layout)
+    firsts = {name: words[0] for name, words in found.header.options.items()}
+    posed = experiment.operation if option else found.operation.with_options(firsts)
+    problem = Problem(posed, precision, experiment.shapes[0], layout)
     params = found.header.params | {name: values[0] for name, values in experiment.sweep.items()}
     found, variables = found.built_with(found.setup(params))
 

@@ -143,6 +143,7 @@ class Runner:
         self.enter(f"preparing {where}", PREPARE_ALLOWANCE)
         self.modes = self._modes_of[repr(params)]
         params = {name: value for name, value in params.items() if name not in self.kernel.axes}
+        params |= problem.operation.named_options
         with self.deadline():
             call = self.builder.prepare(
                 [*problem.for_prepare(workspace.arrays()).values()], params, problem.transpose

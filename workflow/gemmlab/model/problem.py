@@ -3,8 +3,8 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, NamedTuple
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 from gemmlab.errors import UserError, suggest
 from gemmlab.model.precision import FULL, Declared, Format, Precision
@@ -160,14 +160,27 @@ class Operation(ABC):
     def options(self) -> Params:
         return dict(vars(self))
 
+    @property
+    def choices(self) -> dict[str, tuple[str, ...]]:
+        """The values of each *named* option: one whose type is a Literal, with the default first."""
+        return {each.name: words for each in fields(self) if (words := get_args(each.type))}
+
+    @property
+    def named_options(self) -> Params:
+        return {name: self.options[name] for name in self.choices}
+
     def with_options(self, given: Mapping[str, Any]) -> "Operation":
-        """`check` looks at their values."""
+        """`check` looks at the values of those that are numbers."""
         options = {name.lower(): value for name, value in given.items()}
         if len(options) < len(given):
             raise UserError("an option is given twice.")
         for name in options.keys() - self.options.keys():
             hint = suggest(name, self.options) if self.options else f"{self.name} has none."
             raise UserError(f"unknown option '{name}'. {hint}")
+        for name in options.keys() & self.choices.keys():
+            options[name] = word = str(options[name]).lower()
+            if word not in self.choices[name]:
+                raise UserError(f"unknown {name} '{word}'. {suggest(word, self.choices[name])}")
         return replace(self, **options)
 
     def neutral(self) -> "Operation":

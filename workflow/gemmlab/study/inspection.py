@@ -42,7 +42,7 @@ class Inspector(Builder):
         self._problem, params = problem, {key: params[key] for key in params if key not in AXES}
         arguments = problem.for_prepare(list(map(_stand_in, problem.operands())))
         with _stand_in_for_cupy(self.multiprocessors):
-            self.prepare([*arguments.values()], params, problem.transpose)
+            self.prepare([*arguments.values()], params | problem.operation.named_options, problem.transpose)
         return list(self._builds.values())
 
     def _problem_of(self, kernel: Kernel, arrays: Sequence[Array]) -> Problem:

@@ -64,7 +64,10 @@ class Builder:
         self._toolchains: dict[str, str] = {}  # a hash of each one's settings and versions
 
     def prepare(self, arguments: Sequence[Array], params: Params, transpose: Transpose = "none") -> Call:
-        """They are those of a Python kernel. `transpose` settles it where a matrix lies the same either way."""
+        """As a Python kernel gets them, with named options among the params.
+
+        `transpose` settles it where a matrix with one row or column lies the same either way.
+        """
         self.flags, self.resources, self._transpose = [], Resources(), transpose
         return self.prepare_other(self.kernel.name, arguments, params)
 
@@ -80,9 +83,12 @@ class Builder:
         if len(arguments) != len(names := [each.name for each in example.parameters() if each.format]):
             raise BuildError(f"{name} takes {', '.join(names)}")
         given = dict(zip(names, arguments, strict=True))
-        operation = kernel.operation.with_options({each: given.pop(each) for each in example.scalars})
+        options = {each: params[each] for each in params.keys() & kernel.operation.choices.keys()}
+        operation = kernel.operation.with_options(
+            options | {each: given.pop(each) for each in example.scalars}
+        )
         problem = replace(self._problem_of(kernel, arrays := list(given.values())), operation=operation)
-        for key in params.keys() - kernel.defaults(self.precision).keys():
+        for key in params.keys() - kernel.defaults(self.precision).keys() - options.keys():
             raise BuildError(f"{name} has no param '{key}'. {suggest(key, kernel.header.params)}")
         params = {key: params.get(key, default) for key, default in kernel.header.params.items()}
         try:

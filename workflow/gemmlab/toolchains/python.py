@@ -22,7 +22,7 @@ class Python(Toolchain):
 
 
 def call_prepare(module: ModuleType, task: Task) -> Call:
-    arguments, params = task.problem.for_prepare(task.arrays), task.params
+    arguments, params = task.problem.for_prepare(task.arrays), task.params | task.options
     declaration = f"def prepare({', '.join([*arguments, *params])})"
     with _refusing(
         f"{module.__file__}: the entry point is missing or has other arguments. Define `{declaration}`"

@@ -36,6 +36,7 @@ class Unit:
     def of(cls, task: Task, architecture: str | None) -> "Unit":
         kernel, params, problem, _ = task
         path, header = kernel.path, kernel.header
+        params = params | {f"{name}_{word}".upper(): 1 for name, word in task.options.items()}
         return cls(
             *(path, kernel.content, problem.precision, params, path.parent, header.flags, architecture),
             *(kernel.operation.name, problem.parameters(), header.call, kernel.sources, problem.transpose),
