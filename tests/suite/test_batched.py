@@ -121,6 +121,11 @@ def test_one_checksum_in_every_layout_and_for_every_family():
     assert rows[["g", "m", "n", "k"]].values.tolist() == [list(SHAPE)] * 4
 
 
+def test_inspect_has_a_shape_that_fits_in_memory():
+    command = [sys.executable, "-m", "gemmlab", "inspect", NAIVE]
+    assert "flags: -O3" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
 def test_a_file_holds_no_batch(tmp_path):
     np.save(path := tmp_path / "A.npy", np.eye(3))
     with pytest.raises(gemmlab.UserError, match="A is 3x3, but batched needs g x m x k"):

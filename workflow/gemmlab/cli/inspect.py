@@ -36,7 +36,9 @@ def inspect(
         list[str] | None,
         typer.Option(help="NAME=VALUE, of the operation.  [default: the first in its header]"),
     ] = None,
-    shape: Annotated[str, typer.Option(help="For a kernel that builds by the shape.")] = "4096",
+    shape: Annotated[
+        str | None, typer.Option(help="For a kernel that builds by it.  [default: 4096]")
+    ] = None,
     param: Annotated[
         list[str] | None, typer.Option("--param", "-p", help="TILE=16 overrides a param.")
     ] = None,
@@ -53,7 +55,7 @@ def inspect(
     fields = as_experiment([kernel], operation, catalog, configfile) | {
         "dtype": dtype,
         "transpose": transpose,
-        "shapes": shapes([shape]),
+        "shapes": shapes([shape or "1"]),
         "options": assignments(option, "--option"),
     }
     config = checked_as_options(
@@ -74,7 +76,8 @@ def inspect(
     layout = experiment.transpose if transpose else found.header.transposes[0]
     firsts = {name: words[0] for name, words in found.header.options.items()}
     posed = experiment.operation if option else found.operation.with_options(firsts)
-    problem = Problem(posed, precision, experiment.shapes[0], layout)
+    sizes = experiment.shapes[0] if shape else posed.shape_like(4096, 4096, 4096)
+    problem = Problem(posed, precision, sizes, layout)
     params = found.header.params | {name: values[0] for name, values in experiment.sweep.items()}
     found, variables = found.built_with(found.setup(params))
 
