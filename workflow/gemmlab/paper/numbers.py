@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
 import pandas as pd
@@ -21,7 +20,14 @@ from gemmlab.records.store import Run
 from gemmlab.report.marks import mark_notes, untimed_note
 from gemmlab.report.wording import listing, one_line, prose
 
-_LATEX_COMMANDS = Path(__file__).with_name("latex_commands.txt")
+# The commands of LaTeX and its usual packages that a number might be named like. `\newcommand` refuses the rest.
+_LATEX_COMMANDS = re.compile(
+    "end.*|[abcdijklortuvHLOPS]|Im|Pr|Re|Bar|Big|Box|Cap|Check|Dot|Huge|Large|Ref|Subset|Vec"
+    "|alpha|beta|epsilon|eta|kappa|mu|rho|tau|(?i:gamma|delta|theta|lambda|pi|sigma|phi|omega)"
+    "|above|active|align|bar|big|cases|count|date|day|dim|dot|exp|flat|global|huge|index|input|int|large|left"
+    "|limits|line|log|long|loop|lower|matrix|max|mid|middle|min|month|number|outer|output|over|parallel|penalty"
+    "|ref|right|small|split|square|sum|time|times|tiny|tolerance|top|value|vec|vector|year"
+)
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,7 @@ def _check(name: str, number: Number) -> None:
         raise UserError(
             f"a LaTeX macro's name has only the letters A to Z and a to z, as in {letters or 'Ours'}."
         )
-    if name.startswith("end") or name in _LATEX_COMMANDS.read_text().partition("\n")[2].split():
+    if _LATEX_COMMANDS.fullmatch(name):
         raise UserError(f"LaTeX keeps the name \\{name} for itself. Choose another, such as Our{letters}.")
     if number.at_least is not None and number.at_most is not None and number.at_least > number.at_most:
         raise UserError(f"no value is {_bounds(number)}.")
