@@ -36,7 +36,7 @@ def test_a_table_and_a_figure_have_the_ratio_on_each_kind():
     measured = of_values({"uniform": 400, "wide": 25, "sparse": 800})
     table = tabulate(*collect({"box": measured}, Style()))
     assert table.header == ["Kernel", "uniform", "wide", "sparse", "Mean ratio", "Worst ratio"]
-    assert table.rows[1] == ["gpu_mine", "400.0", "25.00", "800.0", "2.00×", "0.250×"]
+    assert table.rows[1] == ["gpu_mine", "400.0", "25.00", "800.0", "2.00×", "0.25×"]
     ((name, figure),) = draw_figures([measured], Style()).items()
     (ax,) = figure.axes
     assert (name, [label.get_text() for label in ax.get_xticklabels()]) == ("e-kinds", table.header[1:4])

@@ -14,9 +14,10 @@ from gemmlab.model.style import Style
 from gemmlab.paper import labels
 from gemmlab.paper.rows import column_of
 from gemmlab.paper.selection import is_text, plain, select
-from gemmlab.paper.values import REDUCTIONS, Place, Value, cells_of, reduced, valued
+from gemmlab.paper.values import Place, cells_of, valued
 from gemmlab.report.marks import mark_notes
 from gemmlab.report.markup import Table
+from gemmlab.report.values import REDUCTIONS, Value, reduced
 from gemmlab.report.wording import one_line, prose
 
 _VALUE = "value"  # in `rows` or `columns`, it stands for the table's values

@@ -19,6 +19,7 @@ from gemmlab.records.format import ExperimentInfo, Roofs
 from gemmlab.records.store import Run
 from gemmlab.records.table import results_table
 from gemmlab.report.marks import precision_note
+from gemmlab.report.values import values_of
 from gemmlab.report.wording import (
     NO_WINNER,
     Shape,
@@ -36,9 +37,6 @@ from gemmlab.report.wording import (
 
 WITH_TRANSFERS = "with transfers"
 
-# The least relative noise that we assume: the samples of one process understate it, and one sample hides it.
-_NOISE_OF_ONE_PROCESS = 0.01
-_NOISE_OF_ONE_SAMPLE = 0.05
 _MOST_PANELS = 4
 _MOST_SERIES = 8
 
@@ -56,7 +54,7 @@ class Experiment:
     `name` (the kernel as shown, with any precision that it declares),
     `setting` (the params that vary), `label` (both), `lack` (why it has no time),
     `rate`, `rate_low` and `rate_high` (in `unit`),
-    the relative `noise` and `speedup_noise`, and `is_baseline`. Of a search it has only the winner,
+    the `Value`s `rate_value` and `ratio`, and `is_baseline`. Of a search it has only the winner,
     as the best trial's time is a lucky one.
     """
 
@@ -371,24 +369,16 @@ def _prefixed(rows: pd.DataFrame) -> tuple[float, str]:
     return prefixed((rows["work"] / rows["seconds"])[rows["trial"].isna()].max() / 1e9, unit)
 
 
-def noise_of(rows: pd.DataFrame, column: str) -> pd.Series:
-    """Half the width of the column's intervals, relative to its values."""
-    least = np.select(
-        [rows["samples"] == 1, rows["rounds"] == 1], [_NOISE_OF_ONE_SAMPLE, _NOISE_OF_ONE_PROCESS], 0
-    )
-    return np.maximum((rows[f"{column}_high"] - rows[f"{column}_low"]) / (2 * rows[column]), least)
-
-
 def _with_rates(rows: pd.DataFrame, info: ExperimentInfo) -> pd.DataFrame:
     work = rows["work"] / 1e9 / _prefixed(rows)[0]
     is_baseline = (rows["kernel"] == info.baseline) & (rows["speedup"] == 1)
     if not (rows["speedup"].notna() & ~is_baseline).any():  # the baseline's ratio to itself says nothing
         rows, is_baseline = rows.assign(speedup=np.nan), is_baseline & False
-    return rows.assign(
+    rows = rows.assign(
         rate=work / rows["seconds"],
         rate_low=work / rows["seconds_high"],
         rate_high=work / rows["seconds_low"],
-        noise=noise_of(rows, "seconds"),
         is_baseline=is_baseline,
-        speedup_noise=noise_of(rows, "speedup").mask(is_baseline, 0),
     )
+    ratios = values_of(rows.assign(slow_on="", caveats=""), "speedup")  # the rate beside it has those marks
+    return rows.assign(rate_value=values_of(rows, "rate"), ratio=ratios)

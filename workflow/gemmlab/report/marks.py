@@ -1,8 +1,6 @@
 """The marks on times in figures and tables, and the notes that explain them or say why a time is missing."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
 
 import pandas as pd
 
@@ -11,12 +9,6 @@ from gemmlab.records.statistics import digits
 from gemmlab.report.wording import CAVEAT, DOUBT, DOUBT_NOTE, SLOW, counted, full_shape, listing, prose
 
 MARKS = {DOUBT: "warning", SLOW: "slow_on", CAVEAT: "caveats"}  # each with the column that calls for it
-
-
-def marks(rows: Iterable[Any]) -> str:
-    """What follows a rate that is taken from these rows."""
-    rows = list(rows)
-    return "".join(mark for mark, column in MARKS.items() if any(getattr(row, column) for row in rows))
 
 
 def marked(labels: pd.Series, rows: pd.DataFrame) -> pd.Series:

@@ -24,6 +24,7 @@ from gemmlab.records.table import COLUMNS, FAILED, as_csv, passed
 from gemmlab.report import methods, tables, wording
 from gemmlab.report.experiment import Experiment, points_with, winners
 from gemmlab.report.markup import Table
+from gemmlab.report.values import reduced
 
 _LANGUAGES = {"py": "python", "c": "c", "h": "c", "cu": "cuda", "cuh": "cuda", "cl": "c"}
 _LANGUAGES |= dict.fromkeys(("cpp", "cc", "cxx", "hpp", "hh"), "cpp")
@@ -106,6 +107,7 @@ def render_page(machines: Mapping[str, Run], sections: Sequence[Section], style:
         fastest=fastest,
         of_the_fastest=pd.concat([rows[:0], *(variant for own in fastest.values() for variant, _ in own)]),
         checksums=_checksums,
+        reduced=reduced,
         methods=methods,
         tables=tables,
         wording=wording,

@@ -1,27 +1,19 @@
 """Each experiment's table for a paper: its cells and its notes."""
 
 import itertools
-import math
-import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from gemmlab.model.paper import Reduction
 from gemmlab.report import observed
 from gemmlab.report.experiment import Experiment, merit, variants
-from gemmlab.report.marks import mark_notes, marks
+from gemmlab.report.marks import mark_notes
 from gemmlab.report.markup import Table
-from gemmlab.report.wording import (
-    DOUBT,
-    full_shape,
-    listing,
-    number,
-    prose,
-    ratio,
-    short_shape,
-)
+from gemmlab.report.values import Value, reduced
+from gemmlab.report.wording import full_shape, listing, number, prose, short_shape
 
 MEAN_RATIO, WORST_RATIO, RANK = "Mean ratio", "Worst ratio", "Rank"
 
@@ -35,11 +27,11 @@ def tabulate(experiment: Experiment, rank: bool = False) -> Table:
     axis = listing(
         [*experiment.kind_axes, experiment.shape_axis] if len(shapes) > 1 else experiment.kind_axes
     )
-    ratios: dict[str, Callable[[pd.DataFrame], str]] = {}
+    ratios: dict[str, Reduction] = {}
     if baseline:
-        ratios[MEAN_RATIO if len(problems) > 1 else "Ratio"] = mean_ratio
+        ratios[MEAN_RATIO if len(problems) > 1 else "Ratio"] = "geomean"
     if baseline and len(experiment.kinds) > 1:
-        ratios[WORST_RATIO] = _worst_ratio
+        ratios[WORST_RATIO] = "min"
     if len(problems) == 1:
         header = ["Time (ms)", experiment.unit, f"Interval ({experiment.unit})"]
         notes = prose(
@@ -55,12 +47,14 @@ def tabulate(experiment: Experiment, rank: bool = False) -> Table:
         )
     rows, every = [], variants(experiment.rows)
     for variant, place in _ranked(experiment, every) if rank else zip(every, itertools.repeat("")):
-        own = {(row.kind, row.shape): row for row in variant.itertuples()}
-        cells = (
-            details(own[problems[0]]) if len(problems) == 1 else [rate(own.get(each)) for each in problems]
-        )
+        if len(problems) == 1:
+            cells = details(variant.iloc[0])
+        else:
+            own = variant.set_index(["kind", "shape"])["rate_value"].to_dict()
+            cells = [own.get(each, Value()).written for each in problems]
         names = [variant["machine"].iloc[0], label_of(variant)][-len(labels) :]
-        rows.append(names + cells + [write(variant) for write in ratios.values()] + ([place] if rank else []))
+        cells += [ratio(variant, each) for each in ratios.values()]
+        rows.append(names + cells + ([place] if rank else []))
     table = Table(
         caption=f"{experiment.quantity} of {experiment.subject}.",
         labels=len(labels),
@@ -138,49 +132,17 @@ def _rank_note(experiment: Experiment) -> str:
     )
 
 
-def rate(row: Any) -> str:
-    """A row's rate, or else why it has none."""
-    if row is None:
-        return "–"
-    if row.status != "ok":
-        return str(row.lack)
-    return number(row.rate, row.noise) + marks([row])
-
-
-def mean_rate(variant: pd.DataFrame, divisor: float) -> str:
-    """The geometric mean of timed rows."""
-    noise = math.hypot(*variant["noise"]) / len(variant)
-    return number(merit(variant)[1] / divisor, noise) + marks(variant.itertuples())
-
-
-def speedup(row: Any) -> str:
-    return (
-        ""
-        if math.isnan(row.speedup)
-        else ratio(row.speedup, row.speedup_noise) + DOUBT * row.doubtful_speedup
-    )
-
-
-def mean_ratio(variant: pd.DataFrame) -> str:
-    """The geometric mean of one kernel's speedups, which says so if it leaves shapes out."""
-    known = variant.dropna(subset="speedup")
-    if known.empty:
-        return "–"
-    noise = math.hypot(*known["speedup_noise"]) / len(known)
-    mean = ratio(statistics.geometric_mean(known["speedup"]), noise) + DOUBT * any(known["doubtful_speedup"])
-    return mean if len(known) == len(variant) else f"{mean} ({len(known)} of {len(variant)})"
-
-
-def _worst_ratio(variant: pd.DataFrame) -> str:
-    known = variant.dropna(subset="speedup").sort_values("speedup")
-    return "–" if known.empty else speedup(next(known.itertuples()))
+def ratio(variant: pd.DataFrame, reduce: Reduction) -> str:
+    return reduced(variant["ratio"], reduce)._replace(lack="–").written
 
 
 def details(row: Any) -> list[str]:
-    if row.status != "ok":
-        return ["–", rate(row), "–"]
-    interval = f"{number(row.rate_low, row.noise)}–{number(row.rate_high, row.noise)}"
-    return [number(row.seconds * 1e3, row.noise), rate(row), interval]
+    """Its time, its rate, and the interval of that."""
+    rate = row.rate_value
+    if not rate.have:
+        return ["–", rate.lack, "–"]
+    interval = f"{number(rate.low, rate.noise)}–{number(rate.high, rate.noise)}"
+    return [number(row.seconds * 1e3, rate.noise), rate.written, interval]
 
 
 def _transposed(table: Table, problems: int, heading: str) -> Table:

@@ -8,8 +8,9 @@ from gemmlab.model.style import Style
 from gemmlab.paper import labels
 from gemmlab.paper.rows import MEASURED, TIMES, column_of
 from gemmlab.paper.selection import select
-from gemmlab.paper.values import REDUCTIONS, cells_of, valued
+from gemmlab.paper.values import cells_of, valued
 from gemmlab.report.marks import MARKS, marked
+from gemmlab.report.values import REDUCTIONS
 from gemmlab.report.wording import DOUBT, one_line
 
 

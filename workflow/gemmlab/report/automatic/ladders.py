@@ -6,7 +6,6 @@ from functools import partial
 
 import pandas as pd
 
-from gemmlab.report import tables
 from gemmlab.report.automatic.drawing import RATES, Design, at, by_shape, showing
 from gemmlab.report.experiment import Experiment, best
 from gemmlab.report.figures.bars import bars
@@ -72,8 +71,8 @@ def by_algorithm(experiment: Experiment, inches: float) -> Design:
 
 def _with_numbers(experiment: Experiment, rows: pd.DataFrame, caption: Sequence[object]) -> Design:
     rows = showing(rows, "rate").assign(
-        text=list(map(tables.rate, rows.itertuples())),
-        ratio=list(map(tables.speedup, rows.itertuples())),
+        text=[each.written for each in rows["rate_value"]],
+        ratio=[each.written if each.have else "" for each in rows["ratio"]],
         is_doubtful=(rows["warning"] != "") | rows["doubtful_speedup"],
     )
     paint = partial(

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from gemmlab.report import tables
 from gemmlab.report.automatic.drawing import RATES, Design, at, by_shape, showing
 from gemmlab.report.experiment import Experiment, best
 from gemmlab.report.figures.canvas import Canvas
@@ -42,7 +41,7 @@ def heatmap(experiment: Experiment, inches: float, across: str, down: str) -> De
     cells = cells.assign(
         panel=cells.groupby(panel, sort=False).ngroup(),
         title=marked(cells["name"], cells) + ", " + places,
-        text=list(map(tables.rate, cells.itertuples())),
+        text=[each.written for each in cells["rate_value"]],
     )
     names = [one_line(str(value)) for value in xs], [one_line(str(value)) for value in ys]
     labels = experiment.param_axis(across), experiment.param_axis(down), experiment.rate_axis
