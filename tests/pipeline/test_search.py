@@ -10,9 +10,8 @@ from gemmlab.records import store
 from gemmlab.records.format import Record
 from gemmlab.report.compare import compare
 from gemmlab.report.experiment import collect
-from gemmlab.report.figures.looks import assign_looks
 from gemmlab.report.figures.theme import themed
-from gemmlab.report.page import Section, render_page
+from gemmlab.report.page import render_page
 from gemmlab.report.pictures import draw
 from gemmlab.system.paths import PACKAGE
 from pipeline.lab import Lab
@@ -95,14 +94,14 @@ def test_later_rounds_stand_only_with_the_winner_that_they_measured(copied, make
 
 def test_the_report_has_the_winners_fresh_time_and_lists_the_trials(searched):
     machines = {"here": store.load_run(searched.results)}
-    (experiment,) = collect(machines, Style())
+    (experiment,) = collect(machines, Style(width="single"))
     with themed(None):
-        drawing = next(draw(experiment, assign_looks([["waits"]]), Style(width="single")))
-        assert drawing.kind == "search" and not list(layout_faults(drawing.figure))
+        drawing = next(draw([experiment]))
+        assert drawing.name.endswith("-search") and not list(layout_faults(drawing.figure))
     winner, *trials = drawing.data.itertuples()
     assert list(experiment.ok["rate"]) == [winner.gflops]
     assert [each.params for each in trials if each.is_best] == ["WAIT=3", "WAIT=2"]
-    page = render_page(machines, [Section(experiment, {}, [])], Style())
+    page = render_page(machines, {experiment: []}, Style())
     assert "Failed: not every kernel" in page and "The 3 trials of the search" in page
 
 

@@ -15,6 +15,7 @@ from gemmlab.model.style import Style
 from gemmlab.records.store import load_run
 from gemmlab.report.automatic.choice import charts
 from gemmlab.report.experiment import collect, name_machines
+from gemmlab.report.figures.canvas import render
 from gemmlab.report.figures.lettering import width
 from gemmlab.report.figures.looks import SHIPPED, assign_looks
 from gemmlab.report.figures.theme import themed
@@ -44,9 +45,7 @@ def theme():
 
 
 def drawings(runs, style):
-    experiments = collect(name_machines(runs, style), style)
-    looks = assign_looks([list(experiment.rows["kernel"].unique()) for experiment in experiments])
-    return {each.name: each for experiment in experiments for each in draw(experiment, looks, style)}
+    return {each.name: each for each in draw(collect(name_machines(runs, style), style))}
 
 
 @functools.cache
@@ -175,7 +174,7 @@ def test_the_layout_check_finds_faults():
     [("crowded", "crowd-error", 3.3), ("typical", "blocks-heatmap", 7), ("two", "shared-ladder", 6.5)],
 )
 def test_a_pdf_has_its_exact_width_and_embedded_truetype_fonts(case, name, inches):
-    (page,) = pypdf.PdfReader(io.BytesIO(drawn(case)[name].render("pdf"))).pages
+    (page,) = pypdf.PdfReader(io.BytesIO(render(drawn(case)[name].figure, "pdf"))).pages
     assert float(page.mediabox.width) == pytest.approx(72 * inches)
     fonts = [font.get_object() for font in page["/Resources"]["/Font"].values()]
     assert {font["/Subtype"] for font in fonts} == {"/Type0"}
@@ -223,7 +222,7 @@ def test_a_kernel_keeps_its_colour_and_a_marker_of_its_own(case):
             markers.add(
                 (line.get_label(), (line.get_marker(), line.get_fillstyle(), line.get_mfc() == "white"))
             )
-        if drawing.kind == "ladder":
+        if drawing.name.endswith("-ladder"):
             bars = [
                 mpl.colors.to_hex(bar.get_facecolor()) for ax in drawing.figure.axes for bar in ax.patches
             ]
@@ -249,8 +248,8 @@ def test_the_data_are_the_points_drawn(name):
     points = [(line.get_label(), y) for line in marks(drawing) for y in line.get_ydata()]
     data = sorted(zip(drawing.data["kernel"], drawing.data["gflops"], strict=True))
     for (kernel_name, y), (name, gflops) in zip(sorted(points), data, strict=True):
-        is_tera = (
-            name.startswith(("gpu", "stream")) or drawing.kind != "roofline"
+        is_tera = name.startswith(("gpu", "stream")) or not drawing.name.endswith(
+            "-roofline"
         )  # the CPU has its own panel there
         assert (kernel_name, y * (1000 if is_tera else 1)) == (name, pytest.approx(gflops))
 
@@ -292,7 +291,9 @@ def test_a_float64_error_is_not_passed_off_as_the_true_one():
 
 
 def test_a_declared_precision_is_named_in_every_figure_and_has_its_own_limit_and_roof():
-    figures = {each.kind: each for name, each in drawn("narrow").items() if name.startswith("mixed")}
+    figures = {
+        name.rpartition("-")[2]: each for name, each in drawn("narrow").items() if name.startswith("mixed")
+    }
     for drawing in figures.values():
         assert "gpu_cublas_tf32" not in words(drawing).replace("gpu_cublas_tf32(tf32factors)", "")
         assert "lower precision: gpu_cublas_tf32 (tf32 factors)" in drawing.caption
@@ -312,10 +313,9 @@ def test_a_declared_precision_is_named_in_every_figure_and_has_its_own_limit_and
     ],
 )
 def test_a_kernel_that_builds_on_a_narrower_type_is_under_its_roof(name, roofs):
-    experiments = collect({"h100": load_run(ROOT / "results/published/h100")}, Style())
+    experiments = collect({"h100": load_run(ROOT / "results/published/h100")}, Style(width="single"))
     (own,) = (each for each in experiments if each.stem == name)
-    looks = assign_looks([list(own.rows["kernel"].unique())])
-    drawing = next(each for each in draw(own, looks, Style(width="single")) if each.kind == "roofline")
+    drawing = next(each for each in draw([own]) if each.name.endswith("-roofline"))
     assert (drawing.data["gflops"] < drawing.data[["roof_gflops", "roof_tensor_gflops"]].max(axis=1)).all()
     assert not list(layout_faults(drawing.figure))
     assert all(roof in words(drawing) for roof in roofs)
@@ -342,7 +342,7 @@ def test_axes_are_logarithmic_only_over_decades():
 def test_users_text_stays_text():
     for drawing in drawn("hostile").values():
         assert "".join(HOSTILE.split()) in words(drawing)
-        assert not list(ElementTree.fromstring(drawing.render("svg")).iterfind(".//{*}img"))
+        assert not list(ElementTree.fromstring(render(drawing.figure, "svg")).iterfind(".//{*}img"))
 
 
 def test_a_style_file_applies_but_cannot_break_the_promises(tmp_path):
@@ -352,7 +352,7 @@ def test_a_style_file_applies_but_cannot_break_the_promises(tmp_path):
     )
     with themed(path):
         ladder = drawings([run(experiment("one", [kernel("gpu_a")]), roofs=[])], Style())["one-ladder"]
-        (page,) = pypdf.PdfReader(io.BytesIO(ladder.render("pdf"))).pages
+        (page,) = pypdf.PdfReader(io.BytesIO(render(ladder.figure, "pdf"))).pages
     fonts = [font.get_object() for font in page["/Resources"]["/Font"].values()]
     assert {(font["/Subtype"], "STIX" in font["/BaseFont"]) for font in fonts} == {("/Type0", True)}
     assert page.mediabox.width == 7 * 72

@@ -15,7 +15,7 @@ from gemmlab.records.table import results_table
 from gemmlab.report.build import build_report
 from gemmlab.report.experiment import collect, name_machines
 from gemmlab.report.methods import methods
-from gemmlab.report.page import Section, render_page
+from gemmlab.report.page import render_page
 from gemmlab.report.terminal import print_summary
 from records.runs import record, row
 from records.runs import run as run_of
@@ -28,7 +28,7 @@ needs_browser = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not install
 def text_of(*runs):
     """What the page says, apart from its figures."""
     machines = name_machines(runs, Style())
-    page = render_page(machines, [Section(each, {}, []) for each in collect(machines, Style())], Style())
+    page = render_page(machines, {each: [] for each in collect(machines, Style())}, Style())
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page.partition("<body>")[2])).split())
 
 
@@ -229,8 +229,8 @@ def test_the_page_is_all_that_a_reader_needs_on_a_dark_phone(tmp_path):
 def test_the_box_and_the_table_agree_after_back(tmp_path):
     measured = run(experiment("one", [kernel("gpu_a")], [8, 16]))
     machines = name_machines([measured], Style())
-    sections = [Section(each, {}, []) for each in collect(machines, Style())]
-    (tmp_path / "page.html").write_text(render_page(machines, sections, Style()))
+    pictures = {each: [] for each in collect(machines, Style())}
+    (tmp_path / "page.html").write_text(render_page(machines, pictures, Style()))
     (tmp_path / "away.html").write_text("away")
     (tmp_path / "wrapper.html").write_text(
         """<meta charset=utf-8><iframe src=page.html></iframe><script>

@@ -97,7 +97,9 @@ def test_a_ratio_is_at_equal_threads_or_else_to_the_most(scaling_run, capsys):
 def test_the_scaling_figure(scaling_run):
     with themed(None):
         (drawing,) = (
-            each for each in drawings([scaling_run], Style(width=3.3)).values() if each.kind == "scaling"
+            each
+            for each in drawings([scaling_run], Style(width=3.3)).values()
+            if each.name.endswith("-scaling")
         )
         assert not list(layout_faults(drawing.figure))
     assert list(drawing.data.scaling) == pytest.approx([1, 2, 4, 1, 4, 16])

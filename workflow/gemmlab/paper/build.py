@@ -25,10 +25,9 @@ def check_paper(paper: Paper, style: Style, planned: Run, stored: Sequence[Run])
 def write_paper(paper: Paper, style: Style, runs: Sequence[Run], folder: Path) -> list[Result]:
     """Replace `paper/` in `folder`, and return the claims that do not hold."""
     files, results = _make(paper, style, gather(runs), style.formats) if paper.files(style) else ({}, [])
-    with ledger.replacing() as scratch_for:
-        for name, content in files.items():
-            scratch_for(folder / "paper" / name).write_bytes(content)
-    ledger.remove_stale(folder / "paper", [folder / "paper" / name for name in files])
+    paths = {folder / "paper" / name: content for name, content in files.items()}
+    ledger.write_all(paths)
+    ledger.remove_stale(folder / "paper", paths)
     return [each for each in results if each.number.is_claim and each.verdict != "holds"]
 
 

@@ -1,7 +1,7 @@
 """Write a report's folder: figures, tables and the page."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from gemmlab.model.style import Style
@@ -9,8 +9,8 @@ from gemmlab.records.store import Run
 from gemmlab.report import tables
 from gemmlab.report.experiment import collect, name_machines
 from gemmlab.report.figures.theme import themed
-from gemmlab.report.markup import Table, as_files
-from gemmlab.report.page import Section, render_page
+from gemmlab.report.markup import as_files
+from gemmlab.report.page import render_page
 from gemmlab.report.pictures import render_all
 from gemmlab.storage import ledger
 
@@ -22,47 +22,21 @@ def build_report(runs: Sequence[Run], folder: Path, style: Style) -> Path:
 
 
 def write_report(runs: Sequence[Run], folder: Path, style: Style) -> list[Path]:
-    """Replace `figures/`, `tables/` and `report.html` in `folder`, and return the files.
-
-    An earlier report stays as it is until every file of this one has been written.
-    """
-    files: list[Path] = []
+    """Replace `figures/`, `tables/` and `report.html` in `folder`, and return the files."""
     ledger.check([folder / "report.html"])
-    with ledger.replacing() as replacement:
-
-        def scratch_for(name: str) -> Path:
-            files.append(folder / name)
-            return replacement(folder / name)
-
-        _write_files(runs, style, scratch_for)
+    machines, files = name_machines(runs, style), {}
+    with themed(style.style):
+        pictures = render_all(collect(machines, style))
+    for experiment, own in pictures.items():
+        named = {f"{experiment.stem}+{name}": each for name, each in tables.observations(experiment).items()}
+        for stem, table in {experiment.stem: tables.tabulate(experiment, style.rank), **named}.items():
+            for suffix, content in as_files(table, style.inches).items():
+                files[folder / "tables" / f"{stem}.{suffix}"] = content
+        for picture, suffix in itertools.product(own, (*style.formats, "csv")):
+            files[folder / "figures" / f"{picture.name}.{suffix}"] = picture.files[suffix]
+    files[folder / "report.html"] = render_page(machines, pictures, style).encode()
+    ledger.write_all(files)
     for name in ("figures", "tables"):
         (folder / name).mkdir(exist_ok=True)
         ledger.remove_stale(folder / name, files)
-    return files
-
-
-def _write_files(runs: Sequence[Run], style: Style, scratch_for: Callable[[str], Path]) -> None:
-    machines = name_machines(runs, style)
-    experiments = collect(machines, style)
-
-    def write(name: str, content: bytes) -> None:
-        scratch_for(name).write_bytes(content)
-
-    def save_table(name: str, table: Table) -> dict[str, bytes]:
-        files = as_files(table, style.inches)
-        for suffix, content in files.items():
-            write(f"tables/{name}.{suffix}", content)
-        return files
-
-    sections = []
-    with themed(style.style):
-        for experiment, pictures in zip(experiments, render_all(experiments, style), strict=True):
-            files = save_table(experiment.stem, tables.tabulate(experiment, style.rank))
-            observations = {
-                name: (table, save_table(f"{experiment.stem}+{name}", table))
-                for name, table in tables.observations(experiment).items()
-            }
-            for picture, suffix in itertools.product(pictures, (*style.formats, "csv")):
-                write(f"figures/{picture.name}.{suffix}", picture.files[suffix])
-            sections.append(Section(experiment, files, pictures, observations))
-    write("report.html", render_page(machines, sections, style).encode())
+    return list(files)

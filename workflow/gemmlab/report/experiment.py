@@ -5,7 +5,7 @@ import math
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -50,25 +50,28 @@ class Series(NamedTuple):
 class Experiment:
     """One experiment on every machine that ran it.
 
-    `rows` is the results table plus: `kind` (the dtype, transpose and values, as far as they vary),
+    `results` is the results table plus: `kind` (the dtype, transpose and values, as far as they vary),
     `name` (the kernel as shown, with any precision that it declares),
     `setting` (the params that vary), `label` (both), `lack` (why it has no time),
     `rate`, `rate_low` and `rate_high` (in `unit`),
-    the `Value`s `rate_value` and `ratio`, and `is_baseline`. Of a search it has only the winner,
-    as the best trial's time is a lucky one.
+    the `Value`s `rate_value` and `ratio`, and `is_baseline`.
     """
 
     stem: str  # begins the names of its files
     title: str
     info: ExperimentInfo
-    rows: pd.DataFrame
-    trials: pd.DataFrame  # of its searches, with the same columns
+    results: pd.DataFrame
     roofs: Mapping[tuple[str, str], Roofs]  # by machine and device
+    style: Style
 
-    @property
-    def results(self) -> pd.DataFrame:
-        """The rows and the trials, in the table's order."""
-        return pd.concat([self.rows, self.trials]).sort_index()
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """Of a search they have only the winner, as the best trial's time is a lucky one."""
+        return self.results[self.results["trial"].isna()]
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        return self.results[self.results["trial"].notna()]
 
     @cached_property
     def ok(self) -> pd.DataFrame:
@@ -117,7 +120,7 @@ class Experiment:
         def part(kind: str) -> Experiment:
             results = self.results[self.results["kind"] == kind].assign(kind="")
             stem = "+".join([self.stem, *results[axes].iloc[0]]).replace(":", "-")
-            return _experiment(stem, f"{self.title}, {kind}", self.info, results, self.roofs)
+            return replace(self, stem=stem, results=_with_rates(results, self.info))
 
         return list(map(part, self.kinds))
 
@@ -284,15 +287,9 @@ def collect(machines: Mapping[str, Run], style: Style) -> list[Experiment]:
         stem, title = info.name, one_line(style.name(info.name))
         if (count := seen[info.name]) > 1:
             stem, title = f"{stem}+{count}", f"{title} ({count})"  # no experiment's name has a "+"
-        experiments.append(_experiment(stem, title, info, with_labels(rows, style), roofs))
+        results = _with_rates(with_labels(rows, style), info)
+        experiments.append(Experiment(stem, title, info, results, roofs, style))
     return experiments
-
-
-def _experiment(
-    stem: str, title: str, info: ExperimentInfo, results: pd.DataFrame, roofs: Mapping[tuple[str, str], Roofs]
-) -> Experiment:
-    results, is_trial = _with_rates(results, info), results["trial"].notna()
-    return Experiment(stem, title, info, results[~is_trial], results[is_trial], roofs)
 
 
 def variants(rows: pd.DataFrame) -> list[pd.DataFrame]:

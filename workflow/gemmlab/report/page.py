@@ -4,7 +4,7 @@ import base64
 import functools
 import re
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,7 +23,8 @@ from gemmlab.records.store import Run
 from gemmlab.records.table import COLUMNS, FAILED, as_csv, passed
 from gemmlab.report import methods, tables, wording
 from gemmlab.report.experiment import Experiment, points_with, winners
-from gemmlab.report.markup import Table
+from gemmlab.report.markup import as_files
+from gemmlab.report.pictures import Picture
 from gemmlab.report.values import reduced
 
 _LANGUAGES = {"py": "python", "c": "c", "h": "c", "cu": "cuda", "cuh": "cuda", "cl": "c"}
@@ -31,22 +32,9 @@ _LANGUAGES |= dict.fromkeys(("cpp", "cc", "cxx", "hpp", "hh"), "cpp")
 _MEDIA_TYPES = {"pdf": "application/pdf", "svg": "image/svg+xml", "csv": "text/csv"}
 
 
-@dataclass(frozen=True)
-class Picture:
-    name: str
-    caption: str
-    files: Mapping[str, bytes]  # by suffix
-
-
-@dataclass(frozen=True)
-class Section:
-    experiment: Experiment
-    table_files: Mapping[str, bytes]  # by suffix
-    pictures: list[Picture]
-    observations: Mapping[str, tuple[Table, Mapping[str, bytes]]] = field(default_factory=dict)  # with files
-
-
-def render_page(machines: Mapping[str, Run], sections: Sequence[Section], style: Style) -> str:
+def render_page(
+    machines: Mapping[str, Run], pictures: Mapping[Experiment, list[Picture]], style: Style
+) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("gemmlab.report"),
         autoescape=True,
@@ -55,6 +43,7 @@ def render_page(machines: Mapping[str, Run], sections: Sequence[Section], style:
         lstrip_blocks=True,
     )
     environment.filters |= {
+        "as_files": lambda table: as_files(table, style.inches),
         "data_url": _data_url,
         "with_code": _with_code,
         "csv": lambda rows: as_csv(rows[COLUMNS]),
@@ -66,10 +55,8 @@ def render_page(machines: Mapping[str, Run], sections: Sequence[Section], style:
             config, sort_keys=False, default_flow_style=None, allow_unicode=True
         ),
     }
-    rows = pd.concat(
-        [section.experiment.results.assign(title=section.experiment.title) for section in sections]
-    )
-    shown = [section for section in sections if set(section.experiment.rows["status"]) != {"skipped"}]
+    rows = pd.concat([each.results.assign(title=each.title) for each in pictures])
+    shown = [each for each in pictures if set(each.rows["status"]) != {"skipped"}]
     kernels = _kernels(machines)
     anchors = {
         (machine, entry.operation, entry.info.name): entry.anchor
@@ -80,15 +67,16 @@ def render_page(machines: Mapping[str, Run], sections: Sequence[Section], style:
     def anchor(row: Any) -> str:
         return anchors[row.machine, row.operation, row.kernel]
 
-    fastest = {section.experiment: list(_fastest(section.experiment)) for section in shown}
+    fastest = {each: list(_fastest(each)) for each in shown}
     caveats = _caveats(rows[rows["is_probed"] & (rows["status"] == "ok")])
     return environment.get_template(
         "report.html"
     ).render(
         machines=machines,
-        sections=shown,
-        unmeasured=[section.experiment for section in sections if section not in shown],
-        results_of=lambda entry: [each.experiment for each in shown if entry.is_in(each.experiment)],
+        experiments=shown,
+        pictures=pictures,
+        unmeasured=[each for each in pictures if each not in shown],
+        results_of=lambda entry: list(filter(entry.is_in, shown)),
         rows=rows,
         style=style,
         passed=all(passed(own) for _, own in rows.groupby("machine")),

@@ -5,7 +5,7 @@ folder is an entry in the cache.
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -54,6 +54,13 @@ def replacing() -> Iterator[Callable[[Path], Path]]:
 
         yield scratch_for
         _enter({path: scratch for path, scratch in scratches.items() if scratch.is_file()})
+
+
+def write_all(files: Mapping[Path, bytes]) -> None:
+    """The earlier files stay as they are until every one of these has been written."""
+    with replacing() as scratch_for:
+        for path, content in files.items():
+            scratch_for(path).write_bytes(content)
 
 
 def adopt(paths: Iterable[Path]) -> None:

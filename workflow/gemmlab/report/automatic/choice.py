@@ -1,14 +1,12 @@
 """Pick the figures that fit an experiment's data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from gemmlab.report.automatic import ladders, rates, scatter, tuning
-from gemmlab.report.automatic.drawing import Design
+from gemmlab.report.automatic.drawing import Designer
 from gemmlab.report.experiment import Experiment
 from gemmlab.report.wording import is_square
-
-Designer = Callable[[Experiment, float], Design]  # given the width in inches
 
 
 def charts(experiment: Experiment) -> Iterator[tuple[Experiment, Designer]]:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from gemmlab.errors import UserError
 from gemmlab.model.style import FigureKind
 from gemmlab.report.experiment import Experiment
-from gemmlab.report.figures.canvas import Canvas, Chart, NoRoom, render
+from gemmlab.report.figures.canvas import Canvas, Chart, NoRoom
 from gemmlab.report.marks import MARKS, marked
 from gemmlab.report.wording import full_shape, listing, prose
 
@@ -28,16 +28,15 @@ class Design:
     remark: Sequence[object] = ()
 
 
+Designer = Callable[[Experiment], Design]
+
+
 @dataclass(frozen=True)
 class Drawing:
     name: str  # of its files
-    kind: str
     caption: str
     figure: Figure
     data: pd.DataFrame  # exactly what is drawn
-
-    def render(self, file_format: str) -> bytes:
-        return render(self.figure, file_format)
 
 
 def showing(rows: pd.DataFrame, column: str, ylabel: str = "") -> pd.DataFrame:
@@ -62,8 +61,9 @@ def at(rows: pd.DataFrame) -> str:
     return listing(map(full_shape, rows["shape"]))
 
 
-def drawings(experiment: Experiment, design: Design, inches: float) -> Iterator[Drawing]:
+def drawings(experiment: Experiment, designer: Designer) -> Iterator[Drawing]:
     """One, unless that would be taller than a page."""
+    design = designer(experiment)
     is_drawn = experiment.rows.index.isin(design.rows.index)
     results = experiment.rows.assign(
         **{each: experiment.rows[each].where(is_drawn, "") for each in MARKS.values()}
@@ -72,7 +72,7 @@ def drawings(experiment: Experiment, design: Design, inches: float) -> Iterator[
         *design.remark,
         not design.rows["title"].any() and design.rows["shape"].nunique() == 1 and f"At {at(design.rows)}.",
     )
-    pages = _pages(Chart(design.rows, design.paint, results, remark), inches)
+    pages = _pages(Chart(design.rows, design.paint, results, remark), experiment.style.inches)
     rate = "gflops" if experiment.operation.rated_by == "flops" else "gbytes_per_s"
     for number, (rows, figure) in enumerate(pages, start=1):
         rows = rows[~rows.index.duplicated()]
@@ -81,7 +81,6 @@ def drawings(experiment: Experiment, design: Design, inches: float) -> Iterator[
         ]
         yield Drawing(
             f"{experiment.stem}{f'+part{number}' * (number > 1)}-{design.kind}",
-            design.kind,
             prose(
                 *design.caption,
                 experiment.comparison_note,

@@ -15,7 +15,7 @@ from gemmlab.report.wording import RUNTIMES, listing, one_line
 _MOST_POINTS = 4  # a kernel with more sweep points shows only its best
 
 
-def ladder(experiment: Experiment, inches: float) -> Design:
+def ladder(experiment: Experiment) -> Design:
     rows = experiment.headline[experiment.headline["status"] != "skipped"]
     crowded = rows.groupby(["machine", "kernel"])["setting"].transform("size") > _MOST_POINTS
     rows = best(rows.assign(bar=rows["setting"].mask(crowded, "")), "machine", "kernel", "bar")
@@ -41,7 +41,7 @@ def is_a_grid(experiment: Experiment) -> bool:
     return bool(is_full and min(models, algorithms, experiment.ok["runtime"].nunique()) > 1)
 
 
-def by_algorithm(experiment: Experiment, inches: float) -> Design:
+def by_algorithm(experiment: Experiment) -> Design:
     rows, colours = by_shape(_named(experiment.headline), experiment, is_headline=True), cycle_colours()
     # Taken before the skipped ones go, so that a model looks the same on every machine.
     rows = rows.assign(place=pd.factorize(rows["prefix"])[0], group=pd.factorize(rows["algorithm"])[0])

@@ -22,21 +22,21 @@ _BEST = "(best)"
 _IDEAL: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "zorder": 1}
 
 
-def throughput(experiment: Experiment, inches: float) -> Design:
-    rows, paint, remark = _over_shapes(experiment, experiment.ok, "rate", inches)
+def throughput(experiment: Experiment) -> Design:
+    rows, paint, remark = _over_shapes(experiment, experiment.ok, "rate")
     caption = f"{experiment.quantity} of {experiment.subject}."
     return Design(
         "throughput", rows, paint, RATES, [caption, remark, _best_remark(rows), experiment.interval_note]
     )
 
 
-def speedup(experiment: Experiment, inches: float) -> Design:
-    rows, paint, remark = _over_shapes(experiment, experiment.compared, "speedup", inches)
+def speedup(experiment: Experiment) -> Design:
+    rows, paint, remark = _over_shapes(experiment, experiment.compared, "speedup")
     caption = f"Speed of {experiment.subject} relative to {experiment.baseline}, as ratios of medians."
     return Design("speedup", rows, paint, ["speedup"], [caption, remark, _best_remark(rows)])
 
 
-def over_kinds(experiment: Experiment, inches: float) -> Design:
+def over_kinds(experiment: Experiment) -> Design:
     """The kernels side by side on each dtype, transpose and kind of values: their ratios, or else their rates."""
     rows, y = experiment.swept_rows.dropna(subset="rate"), "rate"
     compared = rows[rows.index.isin(experiment.compared.index)]
@@ -58,9 +58,9 @@ def over_kinds(experiment: Experiment, inches: float) -> Design:
     return Design("kinds", rows, paint, ["dtype", "transpose", "values", *RATES, "speedup"], caption)
 
 
-def sweep(experiment: Experiment, inches: float, param: str) -> Design:
+def sweep(experiment: Experiment, param: str) -> Design:
     rows = by_shape(experiment.swept_rows.dropna(subset="rate"), experiment)
-    places, remark = spread(experiment.swept[param], inches, rows["panel"].nunique())
+    places, remark = spread(experiment.swept[param], experiment.style.inches, rows["panel"].nunique())
     x = pd.Series([places.get(point.get(param)) for point in rows["point"]], rows.index, dtype=float)
     rows = _series(experiment, _without(param, rows, experiment).assign(x=x, joined=x.notna()), "rate")
     across = Across(experiment.param_axis(param), {x: one_line(str(value)) for value, x in places.items()})
@@ -81,7 +81,7 @@ def over_threads(experiment: Experiment) -> pd.DataFrame:
     return rows[rows.groupby(["machine", "kernel", "shape"])["threads"].transform("nunique") > 1]
 
 
-def scaling(experiment: Experiment, inches: float) -> Design:
+def scaling(experiment: Experiment) -> Design:
     """Strong scaling: for each shape a panel of the speedup, and one of the efficiency."""
     rows = _without("threads", by_shape(over_threads(experiment), experiment), experiment)
     rows = _series(experiment, rows.assign(x=rows["threads"].astype(int), joined=True), "rate")
@@ -131,15 +131,15 @@ def _without(param: str, rows: pd.DataFrame, experiment: Experiment) -> pd.DataF
     return rows.assign(setting=[one_line(format_params(point)) for point in points])
 
 
-def _over_shapes(
-    experiment: Experiment, rows: pd.DataFrame, y: str, inches: float
-) -> tuple[pd.DataFrame, Any, str]:
+def _over_shapes(experiment: Experiment, rows: pd.DataFrame, y: str) -> tuple[pd.DataFrame, Any, str]:
     """A series of shapes has a panel to itself. Otherwise the squares are joined, and the others follow them."""
     series, machines = experiment.series, rows["machine"].nunique()
     groups = series.shapes if series else {"": [shape for shape in experiment.shapes if is_square(shape)]}
     along = series.along if series else 0
     lined = {shape: title for title, shapes in groups.items() for shape in shapes}
-    sizes, remark = spread(sorted({shape[along] for shape in lined}), inches, machines * len(groups))
+    sizes, remark = spread(
+        sorted({shape[along] for shape in lined}), experiment.style.inches, machines * len(groups)
+    )
     step = max(1, len(sizes) / 5)
     start = len(sizes) - 1 + step if sizes else 0
     others = {shape: start + step * place for place, shape in enumerate(experiment.shapes[len(lined) :])}

@@ -59,7 +59,7 @@ def _tensor_roofs(rows: pd.DataFrame, stored: Format, roofs: Roofs) -> dict[str,
     return {name: measured[name] for name in types if name in measured}
 
 
-def roofline(experiment: Experiment, inches: float) -> Design:
+def roofline(experiment: Experiment) -> Design:
     rows, operation = under_roofs(experiment), "FLOP" if experiment.precision.input.is_float else "OP"
     panels = rows.groupby(["machine", "device"], sort=False)
     rows = rows.assign(
@@ -105,7 +105,7 @@ def roofline(experiment: Experiment, inches: float) -> Design:
     )
 
 
-def error(experiment: Experiment, inches: float) -> Design:
+def error(experiment: Experiment) -> Design:
     rows, precision = experiment.headline.dropna(subset=["rate", "error"]), experiment.precision
     rows = showing(by_shape(rows, experiment, is_headline=True), "error", "Largest error (u |A||B|)")
     rows = rows.assign(x=rows["rate"], x_low=rows["rate_low"], x_high=rows["rate_high"])

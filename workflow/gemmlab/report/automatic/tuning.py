@@ -24,7 +24,7 @@ _TRIAL: dict[str, Any] = {"linestyle": "", "marker": ".", "markersize": 3, "alph
 _UNTIMED: dict[str, Any] = {"linestyle": "", "marker": "x", "markersize": 3}
 
 
-def heatmap(experiment: Experiment, inches: float, across: str, down: str) -> Design:
+def heatmap(experiment: Experiment, across: str, down: str) -> Design:
     xs, ys, rows = experiment.swept[across], experiment.swept[down], experiment.swept_rows
     rows = rows[[across in point and down in point for point in rows["point"]]]
     rows = rows.assign(
@@ -57,7 +57,7 @@ def heatmap(experiment: Experiment, inches: float, across: str, down: str) -> De
     return Design("heatmap", cells, partial(heat, names=names, labels=labels), ["rate", "mark"], caption)
 
 
-def best_so_far(experiment: Experiment, inches: float) -> Design:
+def best_so_far(experiment: Experiment) -> Design:
     final = experiment.swept_rows.dropna(subset="rate").assign(is_best=False)
     trials = experiment.trials[experiment.trials["shape"].isin(set(experiment.swept_rows["shape"]))]
     trials = trials.sort_values("trial", kind="stable")
