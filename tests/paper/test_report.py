@@ -68,7 +68,7 @@ def test_the_examples_in_the_docs_are_written(tmp_path):
     for row in (row for record in sizes[1] for row in record.measurements):
         row.threads = row.params["threads"]
     examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/paper.md").read_text(), re.S)
-    for given in (validate(yaml.safe_load(text)) for text in examples[:2]):
+    for given in (validate(yaml.safe_load(text)) for text in (examples[0], examples[2])):
         paper, style = paper_of(given), style_of(given)
         assert not write_paper(paper, style, [run(sizes, machine=name) for name in "ab"], tmp_path)
         assert {path.name for path in tmp_path.glob("paper/[!.]*")} == set(paper.files(style))
