@@ -39,10 +39,6 @@ def number(value: float, noise: float = 0.01) -> str:
     return f"{round(value, -last):,.{max(0, -last)}f}"
 
 
-def ratio(value: float, noise: float) -> str:
-    return f"{number(value, max(noise, 0.01))}×"
-
-
 def prefixed(highest: float, unit: str) -> tuple[float, str]:
     """What to divide rates up to `highest` by, and their unit then, which was a giga one: four digits at most."""
     return (1e3, f"T{unit[1:]}") if highest >= 1e4 else (1, unit)
