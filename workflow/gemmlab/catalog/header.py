@@ -103,7 +103,7 @@ def check_header(fields: dict[str, Any], suffix: str, mark: str | None) -> Heade
     for key in ("operation", *(() if "call" in values else language.required)):
         if key not in values:
             other = f", or {example('call')} if the file launches its own kernels"
-            other = other if key == "block" and language.with_call else ""
+            other = other if key == "block" and not language.runtime else ""
             raise UserError(f"the header lacks `{key}`. Add a line like {example(key)}{other}.")
     header = Header(**values)
     _check_names(header)
@@ -173,12 +173,9 @@ def _check_language(header: Header, language: Language) -> None:
             f"such a file runs on the {language.device.upper()} alone. Remove `scope` and `device`."
         )
     if (header.call or header.sources) and not language.with_call:
-        own = "A Python kernel has `prepare`."
-        if language.toolchain != "python":
-            own = f"In OpenCL C, name the `__kernel` {header.operation}, and include other files."
-        raise UserError(f"`call` and `sources` are for C, C++ and CUDA. {own}")
+        raise UserError("`call` and `sources` are for compiled code. A Python kernel has `prepare`.")
     launched_by_us = "block" in language.required and not header.call
-    if header.sources and launched_by_us:
+    if header.sources and launched_by_us and not language.runtime:
         raise UserError(
             "NVRTC builds a single file. Include the `sources`, or give a `call` for nvcc to build."
         )

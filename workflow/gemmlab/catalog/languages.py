@@ -21,7 +21,7 @@ LANGUAGES = {
     ".c": Language("cc", "cc", "cpu"),
     **dict.fromkeys((".cpp", ".cc", ".cxx"), _CXX),
     ".cu": Language("nvrtc", "nvcc", "gpu", required=("block",)),
-    ".cl": Language("opencl-c", None, None, required=("block",), runtime="opencl"),
+    ".cl": Language("opencl-c", "opencl-c", None, required=("block",), runtime="opencl"),
     ".py": Language("python", None, None, "#", ("device",)),
     ".h": Language("cc", "cc", "cpu", is_helper=True),
     **dict.fromkeys((".hpp", ".hh"), _CXX._replace(is_helper=True)),

@@ -48,14 +48,17 @@ class OpenCl(Compiler):
     def launcher(self, loaded: Any, task: Task) -> Call:
         from gemmlab.runtimes.opencl import launch
 
-        return launch.launcher(loaded, task)
+        return launch.launcher(loaded, task, Unit.of(task, None).switches | task.params)
 
     def build(self, unit: Unit, folder: Path, listings: bool = False) -> Build:
         result = Build(flags=list(unit.flags))
         folders = [unit.path.parent, *parse_flags(unit.flags, unit.folder).include_folders]
-        content = _with_includes(unit.content, [unit.path], folders, result.files)
+        # The `sources` stand in front, as the strings that a host program hands to the driver do.
+        front = "".join(f'#include "{name}"\n' for name in unit.sources).encode()
+        parts = (_with_includes(each, [unit.path], folders, result.files) for each in (front, unit.content))
+        content = f"\n{line_directive(str(unit.path))}\n".join(parts)
         # The declaration conflicts with an entry point that has other arguments.
-        result.binary = unit.text(_OPENING, f"{_declaration(unit)};\n" if unit.entry_point else "", content)
+        result.binary = unit.text(_OPENING, f"{_declaration(unit)};\n" if _has_entry(unit) else "", content)
         try:
             result.log = _log_of(self.load(unit, result.binary, folder))
         except (BuildError, Skip) as error:
@@ -68,6 +71,8 @@ class OpenCl(Compiler):
 
         _check_types(unit, queues.current().device)
         options = [each for each in parse_flags(unit.flags, unit.folder).options if not each.startswith("-I")]
+        if unit.call:
+            options.append("-cl-kernel-arg-info")
         try:
             program = _program(queues.current().context, binary, tuple(options))
         except _Refused as refusal:
@@ -77,7 +82,7 @@ class OpenCl(Compiler):
             error = BuildError(unit.explain(log, _declaration(unit)))
             error.add_note(log)
             raise error from None
-        if unit.entry_point and unit.entry_point not in program.kernel_names.split(";"):
+        if _has_entry(unit) and unit.entry_point not in program.kernel_names.split(";"):
             raise BuildError(unit.lacks(_declaration(unit)))
         return program
 
@@ -93,7 +98,7 @@ def _program(context: Any, text: bytes, options: tuple[str, ...]) -> Any:
     program = cl.Program(context, source := text.decode(errors="replace"))
     try:
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-            return program.build(list(options))
+            return program.build(list(options), cache_dir=False)  # PyOpenCL's would lose the arguments' types
     except cl.Error as error:
         log = re.sub(
             r"^(?:clBuildProgram failed|Build on <|\(options: |\(source saved).*\n*",
@@ -128,6 +133,10 @@ def _check_types(unit: Unit, device: Any) -> None:
             raise Skip(f"OpenCL C has no {number.name}")
         if number.name == "float64" and not device.double_fp_config:
             raise Skip(f"{device.name.strip()} has no float64")
+
+
+def _has_entry(unit: Unit) -> bool:
+    return bool(unit.entry_point and not unit.call)
 
 
 def _declaration(unit: Unit) -> str:

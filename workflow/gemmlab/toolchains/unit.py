@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gemmlab.catalog import Task
-from gemmlab.catalog.languages import language_of
 from gemmlab.model import Format, Parameter, Params, Precision, Transpose
 from gemmlab.storage.text import decoded
 
@@ -52,6 +51,12 @@ class Unit:
         }
 
     @property
+    def switches(self) -> Params:
+        """The macros that say which kind of problem it is built for."""
+        factors = "AB" if self.entry_point else ""
+        return {f"TRANSPOSE_{x}": int(self.transpose in (x.lower(), "both")) for x in factors}
+
+    @property
     def includes(self) -> str:
         """What defines the types of the tensors."""
         formats = (self.precision.input, self.precision.output)
@@ -77,15 +82,16 @@ class Unit:
 
     def text(self, opening: str, ending: str, content: str | None = None) -> bytes:
         """`content` stands in for the file's."""
-        code = code_of(self.path, self.content) if self.call else ""
+        code = (
+            code_of(self.path, content.encode(errors="replace") if content else self.content)
+            if self.call
+            else ""
+        )
         before, stored = self.macros_for(code), self.precision.input
         # As a macro, T would break the templates in C++'s and CUDA's headers.
         types = f"typedef {self.type_of(stored)} T;\ntypedef {self.type_of(self.precision.output)} TC;"
         has_own_types = re.search(r"^(?=\S).*?\b(?!const\b)\w+[ \t]+TC?\s*[;=]", code, re.M)
-        layout = "".join(
-            f"#undef TRANSPOSE_{x}\n#define TRANSPOSE_{x} {int(self.transpose in (x.lower(), 'both'))}\n"
-            for x in ("AB" if self.entry_point else "")
-        )
+        layout = "".join(f"#undef {name}\n#define {name} {value}\n" for name, value in self.switches.items())
         lines = [
             "" if has_own_types else opening,
             self.includes,
@@ -121,10 +127,8 @@ class Unit:
         return f"does not compile: {first}"
 
     def lacks(self, declaration: str) -> str:
-        other = ", or say in `call` how to call it" if language_of(self.path.suffix).with_call else ""
-        return (
-            f"{self.path}: the entry point is missing or has other arguments. Define `{declaration}`{other}"
-        )
+        advice = f"Define `{declaration}`, or say in `call` how to call it"
+        return f"{self.path}: the entry point is missing or has other arguments. {advice}"
 
 
 def code_of(path: Path, content: bytes | None = None) -> str:
