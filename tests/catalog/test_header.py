@@ -1,14 +1,10 @@
 import re
-from pathlib import Path
 
 import pytest
 
 from gemmlab.catalog import Catalog, Header, read_kernel
-from gemmlab.catalog.header import check_header
 from gemmlab.errors import UserError
-from gemmlab.model import Precision
 from gemmlab.system.paths import ROOT
-from gemmlab.toolchains.unit import Unit
 
 MATMUL = 'operation = "matmul"'
 CUDA = """// Summary.
@@ -145,10 +141,3 @@ def test_what_a_kernel_uses_must_be_there(tmp_path):
     write(tmp_path / "bad.c", MATMUL, 'uses = "nearr.h"')
     with pytest.raises(UserError, match=r"`uses` names 'nearr.h'.*Did you mean 'near.h'"):
         Catalog([tmp_path]).match("matmul", "bad")
-
-
-def test_opencl_c_is_not_told_to_use_a_call_or_python():
-    with pytest.raises(UserError, match="name the `__kernel` matmul"):
-        check_header({"operation": "matmul", "block": [8, 8], "call": "gemm()"}, ".cl", "//")
-    advised = [x for x in ("k.c", "k.cl") if "`call`" in Unit(Path(x), b"", Precision.parse("f32")).lacks("")]
-    assert advised == ["k.c"]

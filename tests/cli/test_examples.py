@@ -17,6 +17,7 @@ from gemmlab.toolchains.nvcc import find_program
 from pipeline.lab import Lab
 
 ON_A_GPU = (pytest.mark.gpu, pytest.mark.skipif(not find_program("nvcc"), reason="nvcc is not installed"))
+WITH_FORTRAN = pytest.mark.skipif(not shutil.which("gfortran"), reason="gfortran is not installed")
 
 
 @pytest.mark.parametrize(
@@ -24,6 +25,7 @@ ON_A_GPU = (pytest.mark.gpu, pytest.mark.skipif(not find_program("nvcc"), reason
     [
         ("column_major", {"gemm_pairs": "ok", "gemm_plain": "ok"}),
         ("class", {"student01": "ok", "student02": "wrong", "student03": "error"}),
+        pytest.param("fortran", {"update": "ok"}, marks=WITH_FORTRAN),
         pytest.param("launcher", {"per_element": "ok", "per_strip": "ok"}, marks=ON_A_GPU),
     ],
 )
@@ -43,6 +45,7 @@ def test_a_projects_kernels_end_as_described(gemmlab, project, statuses):
     [
         ("column_major", 0, "Passed: 3 ok"),
         ("class", 1, "Failed: 2 ok, 1 wrong, 1 error"),
+        pytest.param("fortran", 0, "Passed: 3 ok", marks=WITH_FORTRAN),
         pytest.param("launcher", 0, "Passed: 4 ok", marks=ON_A_GPU),
     ],
 )

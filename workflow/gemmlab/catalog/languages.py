@@ -16,18 +16,22 @@ class Language(NamedTuple):
 
 
 _CXX = Language("cxx", "cxx", "cpu")
+_FORTRAN = Language("fc", "fc", "cpu", "!")
+FORTRAN_SUFFIXES = (".f90", ".f95", ".f03", ".f08", ".f", ".for")
 
 LANGUAGES = {
     ".c": Language("cc", "cc", "cpu"),
     **dict.fromkeys((".cpp", ".cc", ".cxx"), _CXX),
+    **dict.fromkeys(FORTRAN_SUFFIXES, _FORTRAN),
     ".cu": Language("nvrtc", "nvcc", "gpu", required=("block",)),
     ".cl": Language("opencl-c", "opencl-c", None, required=("block",), runtime="opencl"),
     ".py": Language("python", None, None, "#", ("device",)),
     ".h": Language("cc", "cc", "cpu", is_helper=True),
     **dict.fromkeys((".hpp", ".hh"), _CXX._replace(is_helper=True)),
     ".cuh": Language("nvrtc", "nvcc", "gpu", required=("block",), is_helper=True),
+    ".inc": _FORTRAN._replace(is_helper=True),
 }
-COMPILER_VARIABLES = {"cc": "CC", "cxx": "CXX"}  # by toolchain: what the axis `compiler` sets
+COMPILER_VARIABLES = {"cc": "CC", "cxx": "CXX", "fc": "FC"}  # by toolchain: what the axis `compiler` sets
 KERNEL_SUFFIXES = tuple(suffix for suffix, language in LANGUAGES.items() if not language.is_helper)
 RUNTIME_OF_DEVICE = {"cpu": "cpu", "gpu": "cuda"}
 

@@ -151,7 +151,9 @@ class Dependencies:
 
     def _source_files(self) -> list[Path]:
         return [
-            path for path in self._unchanged_files() if path.suffix in LANGUAGES and str(path) in self._own
+            path
+            for path in self._unchanged_files()
+            if path.suffix.lower() in LANGUAGES and str(path) in self._own
         ]
 
     def _unchanged_files(self) -> list[Path]:

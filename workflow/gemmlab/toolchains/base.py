@@ -14,7 +14,16 @@ from gemmlab.storage import digest
 from gemmlab.system.paths import code_hash
 from gemmlab.toolchains.unit import Unit
 
-_SHARED_CODE = ("base.py", "builder.py", "cache.py", "flags.py", "unit.py", "narrow.hpp", "ptxas.py")
+_SHARED_CODE = (
+    "base.py",
+    "builder.py",
+    "cache.py",
+    "flags.py",
+    "fortran.py",
+    "unit.py",
+    "narrow.hpp",
+    "ptxas.py",
+)
 
 
 class Build(Struct):

@@ -1,4 +1,4 @@
-"""C and C++, by the system's compilers, with OpenMP."""
+"""C, C++ and Fortran, by the system's compilers, with OpenMP."""
 
 import ctypes
 import functools
@@ -10,10 +10,20 @@ import shlex
 import shutil
 from pathlib import Path
 
+from gemmlab.catalog import Task
 from gemmlab.errors import Unavailable
 from gemmlab.model import Resources
-from gemmlab.toolchains.flags import linked_libraries, parse_flags
-from gemmlab.toolchains.native import ASSEMBLERS_RULE, POSITION_INDEPENDENT, SEARCH_PATHS, Native, run
+from gemmlab.toolchains import fortran
+from gemmlab.toolchains.base import Build
+from gemmlab.toolchains.flags import Flags, linked_libraries, parse_flags
+from gemmlab.toolchains.native import (
+    ASSEMBLERS_RULE,
+    EXPORTED,
+    POSITION_INDEPENDENT,
+    SEARCH_PATHS,
+    Native,
+    run,
+)
 from gemmlab.toolchains.unit import Unit
 
 _NATIVE = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
@@ -33,8 +43,14 @@ _VECTORIZED = re.compile(
 class Cc(Native):
     name, language = "cc", "C"
     variable, default = "CC", "cc"
-    variables: tuple[str, ...] = ("CC", *SEARCH_PATHS)
+    variables: tuple[str, ...] = (
+        "CC",
+        "CXX",
+        "FC",
+        *SEARCH_PATHS,
+    )  # its `sources` may be in any of the three
     suffixes: tuple[str, ...] = (".c",)
+    standards = r"(c|gnu|iso)\d"
     # C only warns of these, and would then call the function with garbage. No header is included for a `call`,
     # as the file may have its own use for a name in it.
     prelude = """#pragma GCC diagnostic error "-Wimplicit-function-declaration"
@@ -83,7 +99,7 @@ class Cc(Native):
         ), _VECTORIZED.sub("", log)
 
     def compiler_of(self, source: Path) -> Native:
-        return Cxx() if source.suffix in Cxx.suffixes else Cc()
+        return Fc() if fortran.is_fortran(source) else Cxx() if source.suffix in Cxx.suffixes else Cc()
 
     def load(self, unit: Unit, binary: bytes, folder: Path) -> ctypes.CDLL:
         library = super().load(unit, binary, folder)
@@ -114,7 +130,7 @@ class Cc(Native):
 class Cxx(Cc):
     name, language = "cxx", "C++"
     variable, default = "CXX", "c++"
-    variables: tuple[str, ...] = ("CXX", "CC", *SEARCH_PATHS)
+    standards = Native.standards
     suffixes = (".cpp", ".cc", ".cxx")
     prelude = "#include <exception>\n#undef memset\n#define memset __builtin_memset"
     wrapper = """extern "C" const char* {exported}(const long long* gemmlab_x) {{
@@ -127,6 +143,71 @@ class Cxx(Cc):
 
     def flags(self, unit: Unit) -> list[str]:
         return ["-std=c++20", *super().flags(unit)]
+
+    def runtime_libraries(self) -> list[str]:
+        return ["-lstdc++"]
+
+
+class Fc(Cc):
+    name, language = "fc", "Fortran"
+    variable, default = "FC", "gfortran"
+    standards = r"f\d|gnu$|legacy"
+
+    def versions(self) -> dict[str, str]:
+        # A sweep over compilers names C's too, which would hand the file to gfortran.
+        if re.search(r"clang version|^\S*(cc|\+\+)\S* \(", self._banner()):
+            raise Unavailable(f"{Path(self.program()[-1]).name} is no Fortran compiler")
+        return {"Fortran compiler": self._banner()}
+
+    def flags(self, unit: Unit) -> list[str]:
+        wraps = ["-fwrapv"] if self._is_gnu() and not unit.precision.output.is_float else []
+        return [*FLAGS, *wraps, *self._words()[len(self.program()) :]]
+
+    def compile_flags(self, folder: Path, listings: bool) -> list[str]:
+        if not self._is_gnu():
+            return ["-fPIC", *(["-save-temps=obj"] if listings else [])]
+        return [*super().compile_flags(folder, listings), "-fno-diagnostics-show-caret"]
+
+    def split_log(self, log: str) -> tuple[Resources, str]:
+        log = re.sub(r"(?m)^error: (Could not|Semantic errors).*\n", "", log)  # flang's, before the cause
+        return super().split_log(re.sub(r"(?m)(^|: )(?:Fatal )?Error: ", r"\1error: ", log))
+
+    def runtime_libraries(self) -> list[str]:
+        return ["-lgfortran"] if self._is_gnu() else []
+
+    def for_linker(self, option: str) -> list[str]:
+        return super().for_linker(option) if self._is_gnu() else [f"-Wl,{option}"]
+
+    def words(self, task: Task) -> list[int]:
+        return list(fortran.words(task))
+
+    def _write(self, unit: Unit, stem: Path) -> Path:
+        suffix = unit.path.suffix if fortran.is_fortran(unit.path) else ".f90"
+        main = stem.with_suffix(suffix if suffix.isupper() else suffix.lower())
+        main.write_bytes(fortran.text(unit, EXPORTED))
+        return main
+
+    def _compile(
+        self, unit: Unit, source: Path, flags: Flags, output: Path, listings: bool, result: Build
+    ) -> bool:
+        is_main = source.parent == output.parent
+        code, read = fortran.read(source, [source.parent, *flags.include_folders])
+        result.files += map(
+            str, read
+        )  # a compiler lists them only if it preprocesses, which may harm old code
+        macros = fortran.macros(unit, code, with_types=is_main and not unit.call)
+        command = [*self._command_line(unit, source, macros, flags), *(["-cpp"] if macros else [])]
+        # Modules are written where it runs, and found there before any stale ones beside the source.
+        done = run(
+            [*command, *self.compile_flags(output.parent, listings), "-c", "-o", output], output.parent
+        )
+        return self._note(unit, done, result)
+
+    def _declaration(self, unit: Unit) -> str:
+        return fortran.declaration(unit)
+
+    def _is_gnu(self) -> bool:
+        return "GNU" in self._banner()
 
 
 def _is_loaded(library: str) -> bool:

@@ -37,7 +37,7 @@ def parse_flags(flags: Iterable[str], folder: Path) -> Flags:
             parsed.options.extend([option + path] if len(option) == 2 else [option, path])
             if is_folder:
                 (parsed.library_folders if option == "-L" else parsed.include_folders).append(Path(path))
-        elif not word.startswith("-") and Path(word).suffix in LANGUAGES:
+        elif not word.startswith("-") and Path(word).suffix.lower() in LANGUAGES:
             parsed.sources.append(absolute(word))
         elif not word.startswith("-") and {".o", ".a", ".so"} & set(Path(word).suffixes):
             parsed.inputs.append(absolute(word))

@@ -1,4 +1,4 @@
-"""What C, C++ and nvcc share: compile each file, link a shared library, and call it through ctypes."""
+"""What C, C++, Fortran and nvcc share: compile each file, link a shared library, and call it through ctypes."""
 
 import ctypes
 import functools
@@ -12,10 +12,11 @@ from typing import Any
 
 from gemmlab.catalog import Task
 from gemmlab.catalog.header import NAMES_IN_A_CALL
-from gemmlab.model import Array, Call, Parameter, Resources
+from gemmlab.model import Array, Call, Parameter, Params, Resources
 from gemmlab.runtimes.base import address_of
 from gemmlab.toolchains.base import Build, Compiler
 from gemmlab.toolchains.flags import Flags, files_named_in, folders_in, in_front_of, parse_flags, that_applied
+from gemmlab.toolchains.fortran import in_order
 from gemmlab.toolchains.unit import CALL, END, ENTRY_POINT, Unit, code_of, line_directive
 
 _INCLUDE_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
@@ -37,6 +38,7 @@ typedef __typeof__(::gemmlab_end) gemmlab_in_no_namespace;
 
 class Native(Compiler):
     suffixes: tuple[str, ...]  # of the files that it compiles
+    standards = r".*\+\+"  # the values of -std that are for its language
     # After its first line glibc's features are set anew, so that the file's own _GNU_SOURCE still counts.
     opening = "#include <stdint.h>\n#undef _FEATURES_H"
     prelude = ""  # what the wrapper needs, after the file's text
@@ -74,10 +76,17 @@ class Native(Compiler):
     def compiler_of(self, source: Path) -> "Native":
         return self
 
+    def runtime_libraries(self) -> list[str]:
+        """What its objects need when another language's compiler links them."""
+        return []
+
+    def words(self, task: Task) -> list[int]:
+        given = task.problem.arguments(task.arrays)
+        return [_word(given[each.name], each) for each in task.problem.parameters()]
+
     def launcher(self, loaded: Any, task: Task) -> Call:
-        function, given = loaded[EXPORTED], task.problem.arguments(task.arrays)
+        function, words = loaded[EXPORTED], self.words(task)
         function.restype = ctypes.c_char_p
-        words = [_word(given[each.name], each) for each in task.problem.parameters()]
         values = (ctypes.c_longlong * (1 + len(words)))(0, *words)
         return self.bind(functools.partial(function, values), values, task.arrays)
 
@@ -111,54 +120,65 @@ class Native(Compiler):
     def build(self, unit: Unit, folder: Path, listings: bool = False) -> Build:
         flags = self.libraries(parse_flags(unit.flags, unit.folder))
         result = Build(flags=that_applied([*self.flags(unit), *unit.flags]))
-        main = folder / f"{re.sub(r'[^A-Za-z0-9_]', '_', unit.path.stem)[:40]}{self.suffixes[0]}"
-        main.write_bytes(unit.text(self.opening, self._ending(unit)))
+        main = self._write(unit, folder / re.sub(r"[^A-Za-z0-9_]", "_", unit.path.stem)[:40])
         sources = [*flags.sources, *(unit.folder / name for name in unit.sources)]
         result.files += map(str, sources)
         result.files += files_named_in(unit.flags, unit.folder)
-        objects = []
-        for number, source in enumerate(dict.fromkeys([main, *sources])):
-            objects.append(folder / (f"{number}-{source.stem[:40]}.o" if number else f"{source.stem}.o"))
-            compiler = self.compiler_of(source) if number else self
-            params = unit.macros_for(code_of(source) if unit.call else "") if number else {}
-            macros = [f"-D{name}={value}" for name, value in params.items()]
-            if not compiler._compile(unit, source, [*macros, *flags.options], objects[-1], listings, result):
+        objects = {
+            source: folder / (f"{number}-{source.stem[:40]}.o" if number else f"{source.stem}.o")
+            for number, source in enumerate(dict.fromkeys([main, *sources]))
+        }
+        for source in in_order(objects, flags.include_folders):
+            compiler = self if source == main else self.compiler_of(source)
+            if not compiler._compile(unit, source, flags, objects[source], listings, result):
                 break
         else:
-            self._link(unit, flags, objects, sources, result)
+            self._link(unit, flags, list(objects.values()), sources, result)
         result.files += in_front_of(result.files, [*flags.include_folders, *folders_in(*_INCLUDE_PATHS)])
         result.files += in_front_of(result.files, flags.library_folders)
         return result
 
-    def _compile(
-        self, unit: Unit, source: Path, options: list[str], output: Path, listings: bool, result: Build
-    ) -> bool:
-        # A standard is for one language, and the kernel's `sources` may be in the other.
-        is_cxx = self.suffixes != (".c",)
-        options = [each for each in options if not each.startswith("-std=") or ("++" in each) == is_cxx]
+    def _write(self, unit: Unit, stem: Path) -> Path:
+        """The kernel's own file, with the function that Python calls."""
+        (main := stem.with_suffix(self.suffixes[0])).write_bytes(unit.text(self.opening, self._ending(unit)))
+        return main
+
+    def _command_line(self, unit: Unit, source: Path, macros: Params, flags: Flags) -> list[str]:
+        # A standard is for one language, and the kernel's `sources` may be in another.
+        options = [x for x in flags.options if not x.startswith("-std=") or re.match(self.standards, x[5:])]
         compiling = [
             option
             for option in options
             if not option.startswith(("-l", "-L", "-Wl,")) or option == "-lineinfo"
         ]
-        command = [
-            *self.program(),
-            *that_applied([*self.flags(unit), f"-I{unit.path.parent}", *compiling]),
-            str(source),
-        ]
+        defined = [f"-D{name}={value}" for name, value in macros.items()]
+        words = that_applied([*self.flags(unit), f"-I{unit.path.parent}", *defined, *compiling])
+        return [*self.program(), *words, str(source)]
+
+    def _compile(
+        self, unit: Unit, source: Path, flags: Flags, output: Path, listings: bool, result: Build
+    ) -> bool:
+        is_main = source.parent == output.parent  # its text defines the params
+        macros = {} if is_main else unit.macros_for(code_of(source) if unit.call else "")
+        command = self._command_line(unit, source, macros, flags)
         rule = output.with_suffix(".d")
         done = run(
             [*command, *self.compile_flags(output.parent, listings), "-MD", "-MF", rule, "-c", "-o", output],
             unit.folder,
         )
-        resources, log = self.split_log(done.stderr + done.stdout)
-        result.resources, result.log = result.resources | resources, result.log + log
-        if done.returncode:
-            result.fault = unit.explain(log, self._declaration(unit))
+        if not self._note(unit, done, result):
             result.is_complete = run([*command, "-M", "-MF", rule], unit.folder).returncode == 0
         result.files += [str(unit.folder / path) for path in _prerequisites(rule)]
         assembled = (unit.folder / path for path in _prerequisites(output.with_name(ASSEMBLERS_RULE)))
         result.files += [str(path) for path in assembled if path.is_file() and path.name != source.name]
+        return not done.returncode
+
+    def _note(self, unit: Unit, done: "subprocess.CompletedProcess[str]", result: Build) -> bool:
+        """Add what the compiler said to the result, and tell whether it succeeded."""
+        resources, log = self.split_log(done.stderr + done.stdout)
+        result.resources, result.log = result.resources | resources, result.log + log
+        if done.returncode:
+            result.fault = unit.explain(log, self._declaration(unit))
         return not done.returncode
 
     def _link(
@@ -174,14 +194,14 @@ class Native(Compiler):
             *folders_in("LIBRARY_PATH"),
         ]
         to_linker += [f"-rpath={unit.folder / folder}" for folder in dict.fromkeys(searched)]
-        languages = {self.name, *(self.compiler_of(source).name for source in sources)}
+        compilers = [self, *map(self.compiler_of, sources)]
         done = run(
             [
                 *self.program(),
                 *("-shared", "-o", output, *objects, *flags.inputs),
                 *that_applied([*self.flags(unit), *flags.options]),
                 *(word for option in to_linker for word in self.for_linker(option)),
-                *(["-lstdc++"] if "cxx" in languages else []),
+                *dict.fromkeys(word for each in compilers for word in each.runtime_libraries()),
                 "-lm",
             ],
             unit.folder,

@@ -104,7 +104,7 @@ class Unit:
             "",
             # Compilers only warn of a redefinition, and a sweep would then time one program many times.
             line_directive(self.path.name),
-            *(_unchanged(name, value) for name, value in self.macros.items() if isinstance(value, int)),
+            *(unchanged(name, value) for name, value in self.macros.items() if isinstance(value, int)),
             *(
                 f"#undef {name}\n#define {name} {value}"
                 for name, value in self.macros.items()
@@ -157,6 +157,6 @@ def line_directive(name: str, number: int = 1) -> str:
     return f'#line {number} "{escaped}"'
 
 
-def _unchanged(name: str, value: int) -> str:
+def unchanged(name: str, value: int) -> str:
     message = f"{name} is a param, but the source defines it too. Remove that definition."
     return f"#if defined({name}) && ({name}) != {value}\n#error {message}\n#endif"

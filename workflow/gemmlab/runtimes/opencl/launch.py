@@ -33,7 +33,7 @@ def launcher(program: Any, task: Task, macros: Params) -> Call:
     problem, plan = task.problem, _Plan(program, task)
     if any(array.offset for array in task.arrays):
         raise BuildError("an OpenCL kernel needs arrays that start where their buffers do")
-    given = problem.arguments(task.arrays)
+    given: dict[str, Any] = problem.arguments(task.arrays)
     given |= {each.name: given[each.name].data for each in problem.operands()}
     if text := task.kernel.header.call:
         functions = {"buffer": plan.buffer, "local": plan.local, "memset": plan.memset}

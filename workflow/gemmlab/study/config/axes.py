@@ -6,7 +6,7 @@ from gemmlab.catalog import Kernel
 from gemmlab.errors import UserError
 from gemmlab.study.config.ranges import expand
 
-_APPLIES_TO = {"threads": "on the CPU", "compiler": "in C or C++", "flags": "that gemmlab compiles"}
+_APPLIES_TO = {"threads": "on the CPU", "compiler": "in C, C++ or Fortran", "flags": "that gemmlab compiles"}
 
 
 def axis_values(axis: str, values: list[int | float | str], kernels: list[Kernel]) -> list[int | float | str]:
