@@ -190,6 +190,11 @@ def test_a_mistake_is_named(write, build, body, header, message):
         build(write("k.f90", body, *header))
 
 
+def test_a_branch_for_another_type_is_left_out(write, build):
+    branch = "#ifdef T_INT32\nnot Fortran\n#endif\n"
+    assert build(write("k.f90", branch, f"call = {branch + 'c = 0'!r}".replace("'", '"'))).binary
+
+
 def test_a_type_that_fortran_lacks_is_skipped(write, build):
     with pytest.raises(Skip, match="Fortran has no bfloat16"):
         build(write("k.f90", BY_REFERENCE, 'dtypes = ["bfloat16"]'), "bfloat16")

@@ -22,7 +22,9 @@ from gemmlab.toolchains.cache import ABSENT, FOLDER, state_of
 
 EXTERNAL = "external"  # the project's folder for what the config names by an absolute path
 _NEVER = {".git", ".snakemake", ".env", "__pycache__"}
-_NAMED_HELPER = re.compile(rb'^\s*(?:#\s*include\s*"([^"\n]+)"|(?:from|import) +(\w+))', re.M)
+_NAMED_HELPER = re.compile(
+    rb"""^\s*(?:#?[ \t]*(?i:include)\s*["']([^"'\n]+)["']|(?:from|import) +(\w+))""", re.M
+)
 _SOURCE_BYTES = 2**22
 
 

@@ -196,7 +196,9 @@ class Fc(Cc):
             str, read
         )  # a compiler lists them only if it preprocesses, which may harm old code
         macros = fortran.macros(unit, code, with_types=is_main and not unit.call)
-        command = [*self._command_line(unit, source, macros, flags), *(["-cpp"] if macros else [])]
+        command = self._command_line(unit, source, macros, flags)
+        if macros or fortran.has_directives(code):
+            command.append("-cpp")
         # Modules are written where it runs, and found there before any stale ones beside the source.
         done = run(
             [*command, *self.compile_flags(output.parent, listings), "-c", "-o", output], output.parent

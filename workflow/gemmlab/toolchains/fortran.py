@@ -64,12 +64,17 @@ def type_of(number: Format) -> str:
 
 def macros(unit: Unit, code: str, with_types: bool) -> Params:
     """Those that this code names. A param that the `call` names is an argument, and no macro."""
-    given, named = unit.precision, re.findall(r"\w+", unit.call or "")
+    given, named = unit.precision, re.findall(r"#.*|\w+", unit.call or "")
     found = {name: value for name, value in unit.macros.items() if name not in named}
     found |= unit.switches | {f"T_{given.input.name.upper()}": 1}
     if with_types:
         found |= {"T": type_of(given.input), "TC": type_of(given.output)}
     return {name: value for name, value in found.items() if re.search(rf"\b{name}\b", code)}
+
+
+def has_directives(code: str) -> bool:
+    """Without the preprocessor a compiler only warns of them, and takes both sides of an `#if`."""
+    return bool(re.search(r"(?m)^#[ \t]*[a-z]", code))
 
 
 def declaration(unit: Unit) -> str:
@@ -147,7 +152,7 @@ def _caller(unit: Unit, exported: str, modules: list[str]) -> Iterator[str]:
 def _statements(unit: Unit) -> Iterator[str]:
     """Those of the `call`, with the params' values in place. A subroutine needs no second `call` before it."""
     values, code = unit.macros | unit.switches, re.sub(r"(?m)!(?!\$)[^'\"\n]*$", "", unit.call or "")
-    code = re.sub(r"'.*?'|\".*?\"|\w+", lambda word: str(values.get(word[0], word[0])), code)
+    code = re.sub(r"#.*|'.*?'|\".*?\"|\w+", lambda word: str(values.get(word[0], word[0])), code)
     for line in re.split("[;\n]", re.sub(r"&\s*\n\s*&?", "", code)):
         is_bare = re.fullmatch(rf"(?i)\s*(?!(?:{_KEYWORDS})\b)\w+\s*\((?!.*\)\s*=[^=]).*\)\s*", line)
         yield f"call {line.strip()}" if is_bare else line.strip()

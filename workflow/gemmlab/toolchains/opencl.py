@@ -48,7 +48,8 @@ class OpenCl(Compiler):
     def launcher(self, loaded: Any, task: Task) -> Call:
         from gemmlab.runtimes.opencl import launch
 
-        return launch.launcher(loaded, task, Unit.of(task, None).switches | task.params)
+        unit = Unit.of(task, None)
+        return launch.launcher(loaded, task, unit.switches | unit.macros | task.options)
 
     def build(self, unit: Unit, folder: Path, listings: bool = False) -> Build:
         result = Build(flags=list(unit.flags))
