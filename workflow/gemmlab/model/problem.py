@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 from gemmlab.errors import UserError, suggest
@@ -51,7 +52,7 @@ class Problem:
 
     def operands(self, params: Params | None = None) -> tuple[Tensor, ...]:
         """Its tensors, padded as the operation's params ask, or else without gaps."""
-        tensors = self.operation.tensors(self)
+        tensors = _tensors_of(self)
         if params and (padded := self.operation.stride(self, params)):
             return tuple(each._replace(padded=padded) for each in tensors)
         return tensors
@@ -137,6 +138,11 @@ class Problem:
         if self.operation.rated_by == "bytes":
             return "GB/s"
         return "GFLOP/s" if self.precision.input.is_float else "GOP/s"
+
+
+@lru_cache(maxsize=256)  # all else is derived from them, also for each product of `gemmlab.matmul`
+def _tensors_of(problem: Problem) -> tuple[Tensor, ...]:
+    return problem.operation.tensors(problem)
 
 
 @dataclass(frozen=True)
