@@ -200,7 +200,13 @@ def test_a_type_that_fortran_lacks_is_skipped(write, build):
         build(write("k.f90", BY_REFERENCE, 'dtypes = ["bfloat16"]'), "bfloat16")
 
 
-def test_without_a_compiler_the_row_says_so(write, outcomes, monkeypatch):
+@pytest.mark.parametrize("from_c", [False, True])
+def test_without_a_compiler_the_row_says_so(write, outcomes, monkeypatch, from_c):
     monkeypatch.setenv("FC", "no-such-fortran")
-    ((status, detail),) = outcomes(write("k.f90", BY_REFERENCE), on=survey())
+    kernel = write("k.f90", BY_REFERENCE)
+    if from_c:
+        kernel = write(
+            "c.c", "// /// kernel\n// operation = 'matmul'\n// sources = 'k.f90'\n// ///", operation=None
+        )
+    ((status, detail),) = outcomes(kernel, on=survey())
     assert (status, "no Fortran compiler" in detail, "set FC" in detail) == ("skipped", True, True)

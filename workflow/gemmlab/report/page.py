@@ -29,6 +29,8 @@ from gemmlab.report.values import reduced
 
 _LANGUAGES = {"py": "python", "c": "c", "h": "c", "cu": "cuda", "cuh": "cuda", "cl": "c"}
 _LANGUAGES |= dict.fromkeys(("cpp", "cc", "cxx", "hpp", "hh"), "cpp")
+_LANGUAGES |= dict.fromkeys(("f90", "f95", "f03", "f08"), "fortran")
+_LANGUAGES |= dict.fromkeys(("f", "for"), "fortranfixed")
 _MEDIA_TYPES = {"pdf": "application/pdf", "svg": "image/svg+xml", "csv": "text/csv"}
 
 
@@ -202,7 +204,7 @@ def _kernels(machines: Mapping[str, Run]) -> list[_KernelEntry]:
 
 @functools.cache  # kernels share helper files
 def _highlight(source: str, file_name: str) -> Markup:
-    lexer = get_lexer_by_name(_LANGUAGES.get(file_name.rpartition(".")[2], "text"))
+    lexer = get_lexer_by_name(_LANGUAGES.get(file_name.rpartition(".")[2].lower(), "text"))
     return Markup(pygments.highlight(source, lexer, HtmlFormatter(nowrap=True)))
 
 

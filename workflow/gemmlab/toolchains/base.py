@@ -63,6 +63,10 @@ class Compiler(Toolchain):
     def check(self, task: Task) -> None:
         """Raise Skip, before anything is built, for what the open device cannot run."""
 
+    def toolchains_of(self, unit: Unit) -> list[str]:
+        """The names of all that take part in the build."""
+        return [self.name]
+
     @abstractmethod
     def build(self, unit: Unit, folder: Path, listings: bool = False) -> Build:
         """Compile in an empty folder, with no need of the device. `listings` leaves the assembly there too."""

@@ -166,8 +166,9 @@ class Builder:
 
     def build(self, compiler: Compiler, unit: Unit) -> tuple[str, Build]:
         """The build, and a key that covers all that goes into it but the files that it reads."""
-        self._note_toolchain(compiler.name)
-        key = digest(unit, self._toolchains[compiler.name])
+        for name in (names := compiler.toolchains_of(unit)):
+            self._note_toolchain(name)
+        key = digest(unit, [self._toolchains[name] for name in names])
         if key not in self._built:
             with self.compiling():
                 build, states = cache.find(key) or self._find_or_build(compiler, unit, key)

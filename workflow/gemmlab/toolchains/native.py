@@ -76,6 +76,9 @@ class Native(Compiler):
     def compiler_of(self, source: Path) -> "Native":
         return self
 
+    def toolchains_of(self, unit: Unit) -> list[str]:
+        return sorted({self.name, *(self.compiler_of(Path(each)).name for each in unit.sources)})
+
     def runtime_libraries(self) -> list[str]:
         """What its objects need when another language's compiler links them."""
         return []
