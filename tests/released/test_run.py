@@ -4,8 +4,8 @@ import json
 
 
 def test_every_config_key(gemmlab, project, results):
-    table = "elsewhere/bench-1.a/results.csv"  # as the target, it spares the report
-    gemmlab(f"run {table} --configfile every_key.yaml --retry --cores 1 --config rounds=3")
+    table = "elsewhere/bench-1.a/results.csv"
+    gemmlab("run table --configfile every_key.yaml --retry --cores 1 --config rounds=3")
     rows = results(table)
     columns = ["experiment", "operation", "kernel", "scope", "dtype", "m", "n", "k", "params"]
     assert [",".join(row[column] for column in columns) for row in rows] == [
