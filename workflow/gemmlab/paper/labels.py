@@ -72,19 +72,14 @@ def levels(rows: pd.DataFrame, name: str, style: Style, order: Sequence[str]) ->
         shown = texts.map(lambda text: style.name(text) if text in style.names else text.replace("x", "×"))
     else:
         shown = texts.map(lambda text: one_line(style.name(text)) or NONE)
-    places = pd.DataFrame(
-        {
-            "asked": [
-                min(
-                    (order.index(each) for each in (text, style.name(text)) if each in order),
-                    default=len(order),
-                )
-                for text in texts
-            ],
-            "own": pd.factorize(texts)[0] if is_text(values) else values.astype(float),
-        },
-        rows.index,
-    )
+
+    def asked(text: str) -> int:
+        return min(
+            (order.index(each) for each in (text, style.name(text)) if each in order), default=len(order)
+        )
+
+    own = pd.factorize(texts)[0] if is_text(values) else values.astype(float)
+    places = pd.DataFrame({"asked": list(map(asked, texts)), "own": own}, rows.index)
     categories = shown[places.sort_values(["asked", "own"], kind="stable").index].unique()
     return shown.astype(pd.CategoricalDtype(categories, ordered=True))
 

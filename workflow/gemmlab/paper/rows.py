@@ -1,6 +1,5 @@
 """The rows of all the runs, with the columns that a paper can name."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import pandas as pd
@@ -25,16 +24,9 @@ _OWN = (*COLUMNS, *MEASURED, "run", "shape", "flops", "bytes")
 
 def gather(runs: Sequence[Run], planned: Run | None = None) -> pd.DataFrame:
     """`planned` is the one among the runs that is yet to be measured."""
-    counts = Counter(run.manifest.machine for run in runs)
-    rows = pd.concat(
-        [
-            _of_run(run).assign(
-                run=place, is_planned=run is planned, shares_machine=counts[run.manifest.machine] > 1
-            )
-            for place, run in enumerate(runs, start=1)
-        ],
-        ignore_index=True,
-    )
+    parts = (_of_run(run).assign(run=place, is_planned=run is planned) for place, run in enumerate(runs, 1))
+    rows = pd.concat(parts, ignore_index=True)
+    rows["shares_machine"] = rows.groupby("machine")["run"].transform("nunique") > 1
     added = {
         "shape_name": [
             str(each[0]) if len(set(each)) == 1 else "x".join(map(str, each)) for each in rows["shape"]

@@ -33,10 +33,8 @@ def select(
         clauses = sorted(
             (part for each in selection.where for part in expressions.clauses(each)), key=_asks_outcome
         )
-    named, known = (
-        {**named, "where": [name for each in clauses for name in expressions.variables(each)]},
-        names_in(rows),
-    )
+    named = {**named, "where": [name for each in clauses for name in expressions.variables(each)]}
+    known = names_in(rows)
     for key, names in named.items():
         for name in (name for name in names if name not in known):
             is_a_value = key == "where" and any(name in set(table[column_of(each)]) for each in _IDENTITY)
@@ -86,9 +84,8 @@ def _meeting(clause: str, rows: pd.DataFrame) -> pd.DataFrame:
         raise UserError(f"'{clause}' names no column or param. Write it like kernel == \"ours\".")
     values = [_comparable(rows[column_of(name)]) for name in names]
     holds = functools.cache(lambda *own: expressions.holds(clause, dict(zip(names, own, strict=True))))
-    is_unjudged = rows[[name for name in names if name in MEASURED]].isna().any(axis=1) | _unforeseen(
-        rows, names
-    )
+    measured = [name for name in names if name in MEASURED]
+    is_unjudged = rows[measured].isna().any(axis=1) | _unforeseen(rows, names)
     if set(names) & set(OUTCOMES) - {"detail"}:
         is_unjudged |= rows["status"] != "ok"
     kept = rows[is_unjudged | pd.Series(map(holds, *values), rows.index, dtype=bool)]

@@ -66,15 +66,13 @@ def tabulate(spec: paper.Table, table: pd.DataFrame, style: Style) -> Table:
     # A lone value is named once. Under one heading, only the first of the lowest has its key's name.
     is_lone = headings.nunique() == 1 and _VALUE in across and len(across) > 1
     shown = [key for key in range(len(across)) if not (is_lone and across[key] == _VALUE)]
-    *spans, header = [
-        [
-            (names if key == shown[-1] and before and before[:key] == column[:key] else titles)[depth + key][
-                column[key]
-            ]
-            for before, column in itertools.pairwise([(), *columns])
-        ]
-        for key in shown
-    ] or [[""]]
+
+    def heading(key: int, before: Place, column: Place) -> str:
+        is_further = key == shown[-1] and before and before[:key] == column[:key]
+        return str((names if is_further else titles)[depth + key][column[key]])
+
+    pairs = list(itertools.pairwise([(), *columns]))
+    *spans, header = [[heading(key, *pair) for pair in pairs] for key in shown] or [[""]]
     last, ratios = len(body) - len(spec.summary_rows) * (depth == 1), rows[rows["sign"] != ""]
     return Table(
         caption="",

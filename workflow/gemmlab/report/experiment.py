@@ -249,12 +249,12 @@ class Experiment:
         """Each machine's rows at one shape: the largest of those that most kernels ran, square if possible."""
         ran = Counter(self.ok["shape"])
 
-        def merit(row: Any) -> tuple[object, ...]:
-            return row.status == "ok", ran[row.shape], is_square(row.shape), row.flops, row.shape
+        def merit(shape: Shape, status: str) -> tuple[object, ...]:
+            return status == "ok", ran[shape], is_square(shape), math.prod(shape), shape
 
-        by_machine = [rows for _, rows in self.rows.groupby("machine", sort=False)]
         return pd.concat(
-            rows[rows["shape"].isin([max(rows.itertuples(), key=merit).shape])] for rows in by_machine
+            rows[rows["shape"].isin([max(map(merit, rows["shape"], rows["status"]))[-1]])]
+            for _, rows in self.rows.groupby("machine", sort=False)
         )
 
 
@@ -378,4 +378,6 @@ def _with_rates(rows: pd.DataFrame, info: ExperimentInfo) -> pd.DataFrame:
         is_baseline=is_baseline,
     )
     ratios = values_of(rows.assign(slow_on="", caveats=""), "speedup")  # the rate beside it has those marks
-    return rows.assign(rate_value=values_of(rows, "rate"), ratio=ratios)
+    rows = rows.assign(rate_value=values_of(rows, "rate"), ratio=ratios)
+    # pandas keeps each column of text apart, but those of objects in one block, whose rows it takes at once.
+    return rows.astype(dict.fromkeys(rows.select_dtypes("string"), object)).copy()

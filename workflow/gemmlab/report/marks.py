@@ -61,6 +61,8 @@ def precision_note(rows: pd.DataFrame) -> str:
 
 def untimed_note(rows: pd.DataFrame, is_brief: bool = False) -> str:
     """Name the kernels that `lack` a value, and say where unless that is everywhere."""
+    if not rows["lack"].any():
+        return ""
     rows = rows.assign(cases=rows.groupby(["machine_name", "kernel"])["lack"].transform("size"))
     has_shapes, machines = rows["shape"].nunique() > 1, defaultdict(list)
     for (lack, machine), untimed in rows[rows["lack"] != ""].groupby(["lack", "machine_name"]):

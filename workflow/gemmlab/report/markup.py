@@ -47,19 +47,8 @@ def markdown(table: Table) -> str:
     headings = [", ".join(filter(None, column)) for column in zip(*table.spans, table.header, strict=True)]
     header, *rows = ([as_markdown(cell) for cell in row] for row in (headings, *table.rows, *table.summary))
     lines = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
-    return (
-        "\n\n".join(
-            filter(
-                None,
-                [
-                    as_markdown(table.caption),
-                    lines,
-                    as_markdown(prose(table.quantity and f"{table.quantity}.", table.notes)),
-                ],
-            )
-        )
-        + "\n"
-    )
+    notes = as_markdown(prose(table.quantity and f"{table.quantity}.", table.notes))
+    return "\n\n".join(filter(None, [as_markdown(table.caption), lines, notes])) + "\n"
 
 
 def as_files(table: Table, inches: float) -> dict[str, bytes]:

@@ -19,14 +19,8 @@ class Cells:
 
     def __init__(self, plot: Plot, table: pd.DataFrame, style: Style) -> None:
         self.plot, self.style = plot, style
-        self.names = {
-            "row": plot.row,
-            "col": plot.col,
-            "hue": plot.hue,
-            "style": plot.style,
-            "x": (plot.x,),
-            "y": (plot.y,),
-        }
+        self.names = {key: getattr(plot, key) for key in ("row", "col", "hue", "style")}
+        self.names |= {"x": (plot.x,), "y": (plot.y,)}
         is_lying = plot.kind == "bar" and plot.x in MEASURED and plot.y not in MEASURED
         self.value_key = "hue" if plot.kind == "heatmap" else "x" if is_lying else "y"
         selected = labels.named(select(table, plot, self.names, self.value_key), style)

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -20,7 +20,7 @@ from gemmlab.paper.rows import MEASURED, column_of
 from gemmlab.paper.selection import is_text
 from gemmlab.records.table import as_csv
 from gemmlab.report.figures.bars import bars
-from gemmlab.report.figures.canvas import Canvas, Chart, NoRoom, render
+from gemmlab.report.figures.canvas import Canvas, Chart, NoRoom, Painter, render
 from gemmlab.report.figures.heat import heat
 from gemmlab.report.figures.lines import Across, lines
 from gemmlab.report.figures.looks import Look
@@ -32,7 +32,7 @@ _MOST_PANELS = 64
 _MOST_BARS = 400
 _MOST_TICKS = 12
 
-Painted = tuple[pd.DataFrame, Callable[[Canvas, pd.DataFrame], None]]
+Painted = tuple[pd.DataFrame, Painter]
 
 
 def plot_files(
@@ -136,10 +136,8 @@ def _lines(cells: Cells, rows: pd.DataFrame) -> Painted:
     if cells.plot.x in MEASURED:
         x, across = rows["x"].where(rows["have"] > 0), Across(label, log=log)
     elif is_text(x):
-        x, across = (
-            cells.places("x").astype(float),
-            Across(label, dict(enumerate(cells.ordered("x"))), step=1),
-        )
+        x = cells.places("x").astype(float)
+        across = Across(label, dict(enumerate(cells.ordered("x"))), step=1)
     else:
         x = x.astype(float)
         ticks = {x[row]: text for row, text in cells.ordered("x").items() if not math.isnan(x[row])}

@@ -13,29 +13,26 @@ from gemmlab.paper import labels
 from gemmlab.paper.plots.cells import Cells
 from gemmlab.paper.rows import column_of
 from gemmlab.paper.selection import plain
-from gemmlab.report.figures.looks import DASHES, HATCHES, MARKERS, Look, cycle_colours, extended
+from gemmlab.report.figures.looks import DASHES, FILLS, HATCHES, MARKERS, Look, cycle_colours, extended
 from gemmlab.report.wording import CAVEAT, SLOW
 
-_FILLS = ("full", "none", "left", "top")
 _UNMARKED = str.maketrans("", "", SLOW + CAVEAT)
 
-Palette = (
-    Sequence[str] | Mapping[str, str]
-)  # the name of one of seaborn's, colours, or a colour for each value
+# The name of one of seaborn's, colours, or a colour for each value.
+Palette = Sequence[str] | Mapping[str, str]
 
 
 def shared(plots: Iterable[Cells]) -> dict[str, Look]:
     """A value of `hue` has the same look in all of a paper's plots."""
     hues = [list(cells.ordered("hue").str.translate(_UNMARKED)) for cells in plots]
-    return extended({}, [own for own in hues if 0 < len(own) <= len(MARKERS) and any(own)]) | extended(
-        {}, [[""]]
-    )
+    named = [own for own in hues if len(own) <= len(MARKERS) and any(own)]
+    return extended({}, named) | extended({}, [[""]])
 
 
 def of_series(cells: Cells, usual: Mapping[str, Look]) -> tuple[list[Look], dict[str, Look]]:
     """Each cell's look, and the legend."""
     plot, hues, styles = cells.plot, cells.ordered("hue"), list(cells.ordered("style"))
-    for key, count, most in (("hue", len(hues), len(MARKERS)), ("style", len(styles), len(_FILLS))):
+    for key, count, most in (("hue", len(hues), len(MARKERS)), ("style", len(styles), len(FILLS))):
         if count > most:
             raise UserError(
                 f"it has {count} values, and {most} can be told apart. Leave some out with `where`.", (key,)
@@ -51,9 +48,7 @@ def of_series(cells: Cells, usual: Mapping[str, Look]) -> tuple[list[Look], dict
         ]
         colours = _colours(plot.palette, names, [to_hex(look.colour) for look in looks])
     is_on_the_axis = plot.kind == "bar" and {*plot.hue, *plot.style} <= {plot.x, plot.y}
-    hatches = itertools.cycle(
-        [""] if is_on_the_axis or plot.style else HATCHES
-    )  # bars are to survive greyscale
+    hatches = itertools.cycle([""] if is_on_the_axis or plot.style else HATCHES)  # for greyscale
     of_hue = {
         hue: replace(look, colour=colour, hatch=next(hatches))
         for hue, look, colour in zip(hues, looks, colours, strict=True)
@@ -61,11 +56,8 @@ def of_series(cells: Cells, usual: Mapping[str, Look]) -> tuple[list[Look], dict
 
     def styled(look: Look, style: str) -> Look:
         place = styles.index(style)
-        return (
-            replace(look, dashes=DASHES[place], fill=_FILLS[place], hatch=HATCHES[place])
-            if plot.style
-            else look
-        )
+        own = replace(look, dashes=DASHES[place], fill=FILLS[place], hatch=HATCHES[place])
+        return own if plot.style else look
 
     own = [
         styled(of_hue[hue], style)

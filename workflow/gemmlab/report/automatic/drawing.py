@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from gemmlab.errors import UserError
 from gemmlab.model.style import FigureKind
 from gemmlab.report.experiment import Experiment
-from gemmlab.report.figures.canvas import Canvas, Chart, NoRoom
+from gemmlab.report.figures.canvas import Canvas, Chart, NoRoom, Painter
 from gemmlab.report.marks import MARKS, marked
 from gemmlab.report.wording import full_shape, listing, prose
 
@@ -22,7 +22,7 @@ _IDENTITY = ["machine", "kernel", "label", "scope", "m", "n", "k", "params", "st
 class Design:
     kind: FigureKind
     rows: pd.DataFrame  # as a `Chart` has them
-    paint: Callable[[Canvas, pd.DataFrame], None]
+    paint: Painter
     columns: Sequence[str]  # of its CSV file, after those that name a row
     caption: Sequence[object]  # sentences, for `prose`
     remark: Sequence[object] = ()

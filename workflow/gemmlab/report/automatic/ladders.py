@@ -1,6 +1,5 @@
 """Bars at one shape, with each rate and its ratio to the baseline: by kernel, or by algorithm and programming model."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,6 +8,7 @@ import pandas as pd
 from gemmlab.report.automatic.drawing import RATES, Design, at, by_shape, showing
 from gemmlab.report.experiment import Experiment, best
 from gemmlab.report.figures.bars import bars
+from gemmlab.report.figures.canvas import Painter
 from gemmlab.report.figures.looks import HATCHES, cycle_colours
 from gemmlab.report.wording import RUNTIMES, listing, one_line
 
@@ -28,9 +28,10 @@ def ladder(experiment: Experiment) -> Design:
     caption = [
         f"{experiment.quantity} of {experiment.subject} at {at(rows)}.",
         crowded.any() and "A kernel with many sweep points is shown at its fastest.",
+        experiment.interval_note,
     ]
     remark = rows["speedup"].notna().any() and f"Ratios are to {experiment.baseline} (dashed)."
-    return replace(_with_numbers(experiment, rows, caption), remark=[remark])
+    return Design("ladder", *_bars(experiment, rows), [*RATES, "speedup"], caption, [remark])
 
 
 def is_a_grid(experiment: Experiment) -> bool:
@@ -60,25 +61,21 @@ def by_algorithm(experiment: Experiment) -> Design:
     caption = [
         f"{experiment.quantity} of {experiment.subject} at {at(rows)}, by algorithm and programming model.",
         bool(experiment.swept) and "Each kernel is shown at its fastest sweep point.",
+        experiment.interval_note,
     ]
-    return replace(
-        _with_numbers(experiment, rows, caption),
-        kind="models",
-        columns=["model", "algorithm", *RATES, "speedup"],
-        remark=[rows["speedup"].notna().any() and f"Ratios are to {experiment.baseline}."],
-    )
+    remark = rows["speedup"].notna().any() and f"Ratios are to {experiment.baseline}."
+    columns = ["model", "algorithm", *RATES, "speedup"]
+    return Design("models", *_bars(experiment, rows), columns, caption, [remark])
 
 
-def _with_numbers(experiment: Experiment, rows: pd.DataFrame, caption: Sequence[object]) -> Design:
+def _bars(experiment: Experiment, rows: pd.DataFrame) -> tuple[pd.DataFrame, Painter]:
     rows = showing(rows, "rate").assign(
         text=[each.written for each in rows["rate_value"]],
         ratio=[each.written if each.have else "" for each in rows["ratio"]],
         is_doubtful=(rows["warning"] != "") | rows["doubtful_speedup"],
     )
-    paint = partial(
-        bars, labels=("", experiment.rate_axis), numbers=((experiment.unit, "text"), ("Ratio", "ratio"))
-    )
-    return Design("ladder", rows, paint, [*RATES, "speedup"], [*caption, experiment.interval_note])
+    numbers = (experiment.unit, "text"), ("Ratio", "ratio")
+    return rows, partial(bars, labels=("", experiment.rate_axis), numbers=numbers)
 
 
 def _named(rows: pd.DataFrame) -> pd.DataFrame:

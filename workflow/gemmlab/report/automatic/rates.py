@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from gemmlab.model import format_params
 from gemmlab.report.automatic.drawing import RATES, Design, at, by_shape, showing
 from gemmlab.report.experiment import Experiment, best, efficiency
-from gemmlab.report.figures.canvas import Canvas
+from gemmlab.report.figures.canvas import Canvas, Painter
 from gemmlab.report.figures.lines import Across, lines
 from gemmlab.report.figures.looks import DASHES
 from gemmlab.report.figures.scales import scale, spread
@@ -23,17 +23,15 @@ _IDEAL: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "zorder": 1}
 
 
 def throughput(experiment: Experiment) -> Design:
-    rows, paint, remark = _over_shapes(experiment, experiment.ok, "rate")
-    caption = f"{experiment.quantity} of {experiment.subject}."
-    return Design(
-        "throughput", rows, paint, RATES, [caption, remark, _best_remark(rows), experiment.interval_note]
-    )
+    rows, paint, remarks = _over_shapes(experiment, experiment.ok, "rate")
+    caption = [f"{experiment.quantity} of {experiment.subject}.", *remarks, experiment.interval_note]
+    return Design("throughput", rows, paint, RATES, caption)
 
 
 def speedup(experiment: Experiment) -> Design:
-    rows, paint, remark = _over_shapes(experiment, experiment.compared, "speedup")
+    rows, paint, remarks = _over_shapes(experiment, experiment.compared, "speedup")
     caption = f"Speed of {experiment.subject} relative to {experiment.baseline}, as ratios of medians."
-    return Design("speedup", rows, paint, ["speedup"], [caption, remark, _best_remark(rows)])
+    return Design("speedup", rows, paint, ["speedup"], [caption, *remarks])
 
 
 def over_kinds(experiment: Experiment) -> Design:
@@ -94,22 +92,13 @@ def scaling(experiment: Experiment) -> Design:
     def ideal(ax: Axes, own: pd.DataFrame) -> None:
         is_share = own["panel"].iloc[0] % 2
         ax.plot(counts, [100] * len(counts) if is_share else counts, **_IDEAL)
-        scale(
-            ax,
-            "y",
-            [100, *rows["percent"]] if is_share else [*counts, *rows["scaling"]],
-            log=log and not is_share,
-        )
+        values = [100, *rows["percent"]] if is_share else [*counts, *rows["scaling"]]
+        scale(ax, "y", values, log=log and not is_share)
 
     def paint(canvas: Canvas, rows: pd.DataFrame) -> None:
         canvas.legend.append(("ideal", Line2D([], [], **_IDEAL)))
-        lines(
-            canvas,
-            rows,
-            Across("Threads", {count: str(count) for count in counts}, log),
-            height=1.7,
-            more=ideal,
-        )
+        across = Across("Threads", {count: str(count) for count in counts}, log)
+        lines(canvas, rows, across, height=1.7, more=ideal)
 
     pair = [
         showing(rows, "scaling", "Speedup (×)").assign(panel=2 * rows["panel"]),
@@ -131,7 +120,9 @@ def _without(param: str, rows: pd.DataFrame, experiment: Experiment) -> pd.DataF
     return rows.assign(setting=[one_line(format_params(point)) for point in points])
 
 
-def _over_shapes(experiment: Experiment, rows: pd.DataFrame, y: str) -> tuple[pd.DataFrame, Any, str]:
+def _over_shapes(
+    experiment: Experiment, rows: pd.DataFrame, y: str
+) -> tuple[pd.DataFrame, Painter, list[str]]:
     """A series of shapes has a panel to itself. Otherwise the squares are joined, and the others follow them."""
     series, machines = experiment.series, rows["machine"].nunique()
     groups = series.shapes if series else {"": [shape for shape in experiment.shapes if is_square(shape)]}
@@ -162,13 +153,8 @@ def _over_shapes(experiment: Experiment, rows: pd.DataFrame, y: str) -> tuple[pd
         else f"{experiment.shape_axis.capitalize()} (elements)"
     )
     height = 2.6 if rows["series"].nunique() > 6 else 2.1
-    return (
-        rows,
-        partial(
-            lines, across=Across(label, ticks, step=step), level=1 if y == "speedup" else None, height=height
-        ),
-        remark,
-    )
+    across, level = Across(label, ticks, step=step), 1 if y == "speedup" else None
+    return rows, partial(lines, across=across, level=level, height=height), [remark, _best_remark(rows)]
 
 
 def _series(experiment: Experiment, rows: pd.DataFrame, y: str) -> pd.DataFrame:

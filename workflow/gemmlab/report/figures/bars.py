@@ -49,13 +49,7 @@ def bars(
         for value in [level] if level else own["reference"].dropna() if "reference" in own else []:
             (ax.axhline if is_upright else ax.axvline)(value, **REFERENCE)
         _write_above(ax, own) if is_upright else _write_beside(ax, own, numbers)
-        scale(
-            ax,
-            "y" if is_upright else "x",
-            [*rows["low"], *rows["high"], level or math.nan],
-            log=log,
-            bars=not base,
-        )
+        scale(ax, values_along, [*rows["low"], *rows["high"], level or math.nan], log=log, bars=not base)
         getattr(ax, f"{names_along}axis").set_ticks(list(ticks), ticks.values())
         ax.tick_params(axis=names_along, length=0)  # type: ignore[arg-type]
         ax.set(**{f"{names_along}label": labels[0], f"{values_along}label": labels[1]})

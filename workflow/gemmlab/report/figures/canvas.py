@@ -41,6 +41,8 @@ _MOST_LINES_BESIDE = 26
 _HANDLE_EMS = 2.6
 _NO_DATES = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
+Painter = Callable[["Canvas", pd.DataFrame], None]
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -51,7 +53,7 @@ class Chart:
     """
 
     rows: pd.DataFrame
-    paint: Callable[["Canvas", pd.DataFrame], None]
+    paint: Painter
     results: pd.DataFrame  # those whose marks the notes explain, and whose lack of a value they tell of
     remark: str = ""  # the start of the notes
     legend: Mapping[str, Look] | None = None  # in place of an entry for each series
@@ -102,9 +104,11 @@ class Canvas:
         columns = self.columns or min(len(groups), columns)
         self.grid = math.ceil((max(places) + 1) / columns), columns
         grid = self.figure.add_gridspec(*self.grid)
+        # A letter keeps a line free for the title, until that has been wrapped.
+        titles = (own["title"].iloc[0] for own in groups.values())
         self.axes = {
-            divmod(place, columns): self.figure.add_subplot(grid[place], label=own["title"].iloc[0])
-            for place, own in zip(places, groups.values(), strict=True)
+            divmod(place, columns): self.figure.add_subplot(grid[place], label=title, title=title[:1])
+            for place, title in zip(places, titles, strict=True)
         }
         return zip(self.axes.values(), groups.values(), strict=True)
 
@@ -151,9 +155,8 @@ class Canvas:
             ConstrainedLayoutEngine(h_pad=_MARGIN, w_pad=_MARGIN, hspace=0, wspace=0.03, rect=rect).execute(
                 self.figure
             )
-            for ax in (
-                self.figure.axes
-            ):  # the solver's last bits vary from call to call, and an SVG's ids with them
+            # The solver's last bits vary from call to call, and an SVG's ids with them.
+            for ax in self.figure.axes:
                 ax.set_position(Bbox(ax.get_position(original=True).get_points().round(6)))
                 ax.set_in_layout(True)
             return float(self._size(axes[0]).height)
@@ -163,13 +166,14 @@ class Canvas:
             fit(ylabel, max(0.5, min(limit - below - 2 * _MARGIN, self.height or rows * height)))
             for ax in self.figure.axes:
                 fit(ax.yaxis.label, max(height, 0.6))
-            lay_out(ample := below + rows * (height + 2))
+            ample = below + rows * (height + 2)
+            given, before = lay_out(ample), self._lettering()
             for ax in axes:
                 room = self._size(ax).width
                 ax.set_title(wrap(str(ax.get_label()), room, font("axes.titlesize")))
                 fit(ax.xaxis.label, max(room, 1.5 / columns))  # it may reach under the text at its sides
                 separate_names(ax, names[ax])
-            around = ample - rows * lay_out(ample)
+            around = ample - rows * (given if self._lettering() == before else lay_out(ample))
             total = self.height or min(PAGE, round(around + rows * height, 2))
             wrapped_for, height = height, (total - around) / rows
             if height < self.least_panel_height - 0.01:
@@ -188,6 +192,15 @@ class Canvas:
             thin_labels(ax.yaxis)
         for step in self.afterwards:
             step()
+
+    def _lettering(self) -> list[tuple[int, str, float]]:
+        """What fitting the text to the panels' widths may change, and their heights with it."""
+        side = mpl.rcParams["axes.titlelocation"]
+        return [
+            (ax.get_title(side).count("\n"), name.get_text(), name.get_rotation())
+            for ax in self.axes.values()
+            for name in (ax.xaxis.label, *ax.get_xticklabels())
+        ]
 
     def _text(self, text: str, **properties: Any) -> Text:
         return self.figure.text(_MARGIN, _MARGIN, text, transform=self.figure.dpi_scale_trans, **properties)

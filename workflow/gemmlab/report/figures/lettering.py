@@ -84,9 +84,7 @@ def separate_names(ax: Axes, names: list[str]) -> None:
 
 def thin_labels(axis: Axis) -> None:
     """Blank tick labels until none collide. All get the room of the largest, so those left are regular."""
-    if (
-        not _collide(axis) or axis.get_ticklabels()[0].get_rotation() % 90
-    ):  # slanted ones have been given room
+    if not _collide(axis) or axis.get_ticklabels()[0].get_rotation() % 90:  # slanted ones have room
         return
     along = "xy".index(axis.axis_name)  # type: ignore[attr-defined]
     boxes, texts = _boxes(axis), [label.get_text() for label in axis.get_ticklabels()]

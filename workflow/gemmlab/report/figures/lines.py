@@ -38,11 +38,8 @@ def lines(
     more: Callable[[Axes, pd.DataFrame], None] = lambda ax, own: None,
 ) -> None:
     """A row also has its `ylabel`, and is `joined` or not. One without an `x` is a level line, as is `level`."""
-    rows = (
-        rows[rows["x"].notna() | rows["value"].notna()].reset_index(drop=True)
-        if rows["value"].any()
-        else rows
-    )
+    if rows["value"].any():
+        rows = rows[rows["x"].notna() | rows["value"].notna()].reset_index(drop=True)
     series, apart = pd.factorize(rows["series"])[0], ~rows["joined"] & rows["x"].notna()
     dividers = [x - across.step / 2 for x in set(rows["x"][apart]) if across.step and x > min(across.ticks)]
     dodge = across.step * min(0.18, 0.8 / (series.max() + 1)) * (series - series.max() / 2)
@@ -111,12 +108,8 @@ def _scale_x(ax: Axes, rows: pd.DataFrame, across: Across, has_dividers: bool) -
         ax.set_xticks(list(across.ticks), across.ticks.values())
         ax.set_xticks([], minor=True)
     else:
-        scale(
-            ax,
-            "x",
-            [each for name in ("x", "x_low", "x_high") for each in rows.get(name, [])],
-            log=across.log,
-        )
+        values = [each for name in ("x", "x_low", "x_high") for each in rows.get(name, [])]
+        scale(ax, "x", values, log=across.log)
     transform = ax.xaxis.get_transform()
     first, last = transform.transform(
         np.array([min(across.ticks), max(across.ticks)] if across.ticks else ax.get_xlim(), float)

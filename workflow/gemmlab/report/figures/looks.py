@@ -10,8 +10,9 @@ import matplotlib as mpl
 
 from gemmlab.report.figures.theme import COLOURS
 
+FILLS = ("full", "none", "left", "top")
 # The marker alone identifies a kernel, so that a figure survives greyscale.
-MARKERS = [(shape, fill) for fill in ("full", "none", "left", "top") for shape in "os^Dv*P<>pXd"]
+MARKERS = [(shape, fill) for fill in FILLS for shape in "os^Dv*P<>pXd"]
 DASHES = [(1, 0), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (3, 1, 1, 1, 1, 1)]
 HATCHES = ["", "////", "....", "xxxx", "\\\\\\\\", "----", "++++"]
 

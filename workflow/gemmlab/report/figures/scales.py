@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,14 +11,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
 
-def scale(
-    ax: Axes,
-    which: Literal["x", "y"],
-    values: Iterable[float],
-    *,
-    log: bool | None = None,
-    bars: bool = False,
-) -> None:
+def scale(ax: Axes, which: str, values: Iterable[float], log: bool | None = None, bars: bool = False) -> None:
     """Fit an axis to `values`: logarithmic or from zero. Unless `log` says which, the first if they span decades."""
     known = [value for value in values if not math.isnan(value)] or [1]
     low, high = min(known), max(known)
@@ -30,8 +23,9 @@ def scale(
     else:
         low, high = min(0, 1.06 * low), 1.06 * high or 1
     ax.set(**{f"{which}scale": "log" if log else "linear", f"{which}lim": (low, high)})
-    ax.grid(True, axis=which)
-    set_ticks(ax.xaxis if which == "x" else ax.yaxis, low, high, log)
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    axis.grid(True)
+    set_ticks(axis, low, high, log)
 
 
 def set_ticks(axis: Axis, low: float, high: float, log: bool) -> None:
