@@ -88,3 +88,11 @@ def test_runs_share_an_experiment_only_if_it_asks_the_same():
 def test_the_style_needs_no_plotting_library():
     script = "import sys, gemmlab.model.style; sys.exit(bool({'matplotlib', 'pandas'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_other_options_ask_another_question():
+    runs = [run(experiment("e", [kernel("cpu_a")], [(8, 8, 8)], operation="gemm")) for _ in range(3)]
+    for measured, beta in zip(runs, (0, 1, 0), strict=True):
+        measured.records[0].measurements[0].options = {"alpha": 1, "beta": beta, "gap": 0}
+    found = collect(name_machines(runs, Style()), Style())
+    assert [(each.stem, len(each.machines)) for each in found] == [("e", 2), ("e+2", 1)]

@@ -274,8 +274,10 @@ def collect(machines: Mapping[str, Run], style: Style) -> list[Experiment]:
         for name in dict.fromkeys(info.name for info in run.manifest.experiments):
             info, *_ = infos = [each for each in run.manifest.experiments if each.name == name]
             kinds = frozenset((each.operation, each.dtype, each.transpose, each.values) for each in infos)
-            question = (name, kinds, info.baseline, frozenset(info.sweep), bool(info.search))
-            parts[question].append((info, table[table["experiment"] == info.name]))
+            rows = table[table["experiment"] == name]
+            options = frozenset(rows["options"])
+            question = (name, kinds, options, info.baseline, frozenset(info.sweep), bool(info.search))
+            parts[question].append((info, rows))
 
     roofs: dict[tuple[str, str], Roofs] = {
         (machine, each.device): each for machine, run in machines.items() for each in run.roofs
