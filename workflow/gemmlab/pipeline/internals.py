@@ -4,6 +4,7 @@ import functools
 import io
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from contextlib import chdir, redirect_stderr
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,16 @@ def renamed(workflow: Any, rule: str) -> str:
 
 def has_command(workflow: Any, rule: str) -> bool:
     return not workflow.get_rule(rule).norun
+
+
+def unmade_inputs(workflow: Any) -> Iterator[tuple[Any, str]]:
+    """Each job, with each of its inputs that Snakemake takes as it finds it."""
+    made = {file for job in workflow.dag.jobs for file in job.output}
+    return ((job, file) for job in workflow.dag.jobs for file in job.input if file not in made)
+
+
+def waits_for(workflow: Any, job: Any, file: Path) -> bool:
+    return any(str(file) in each.input for each in workflow.dag.bfs(workflow.dag.dependencies, job))
 
 
 def has_shell_prefix() -> bool:

@@ -6,6 +6,7 @@ Snakemake defines for logger plugins. A filter reads them here, since only the c
 
 import atexit
 import errno
+import itertools
 import logging
 import os
 import sys
@@ -16,6 +17,7 @@ from typing import Any
 
 from snakemake.logging import logger
 
+from gemmlab.errors import UserError, exit_on_mistake
 from gemmlab.pipeline import internals
 from gemmlab.pipeline.plan import Plan, has_roofs
 from gemmlab.pipeline.summary import sum_up
@@ -37,7 +39,7 @@ class Progress:
     RULES = ("inputs", "measure", "roofs", "table", "report", "paper_files", *_UNCOUNTED)
 
     def __init__(self) -> None:
-        self.is_interrupted = False  # by Ctrl-C, which is no job's failure
+        self.is_interrupted = False  # by Ctrl-C or a mistake, which is no job's failure
         self._plans: list[Plan] = []
         self._ours: dict[str, tuple[str, Plan]] = {}  # by the names that the rules have in the workflow
         self._jobs: dict[int, Any] = {}  # Snakemake's message about each that is running
@@ -64,6 +66,9 @@ class Progress:
         self._executing |= event == "workflow_started"
         self._has_erred |= event == "error"
         record.is_news = not self._executing
+        is_idle = str(record.msg).startswith("Nothing to be done")
+        if is_idle or event == "run_info":
+            self._check_inputs()
         if event == "run_info":
             self._total = sum(n for name, n in record.stats.items() if name != "total" and self._counts(name))
             self._is_only_users = not record.stats.keys() & self._ours.keys()
@@ -77,9 +82,23 @@ class Progress:
             record.is_news = self._fail(record)
         elif event == "shellcmd":  # only with --printshellcmds
             record.is_news = bool(getattr(record, "shellcmd", None))
-        elif record.levelno >= logging.WARNING or record.getMessage().startswith("Nothing to be done"):
+        elif record.levelno >= logging.WARNING or is_idle:
             record.is_news = self._is_news(record.getMessage())
         return True
+
+    def _check_inputs(self) -> None:
+        """Snakemake matches paths as text. By any other name, a run's files would be used before it had passed."""
+        inputs = [each for each in internals.unmade_inputs(self._workflow) if not self._rule(each[0].name)]
+        for (job, file), plan in itertools.product(inputs, self._plans):
+            path, run = Path(file).resolve(), plan.folder.resolve()
+            is_of_run = path.is_relative_to(run) or run.is_relative_to(path)
+            if is_of_run and not internals.waits_for(self._workflow, job, plan.verdict_stamp):
+                self.is_interrupted = True
+                with exit_on_mistake():
+                    raise UserError(
+                        f"rule {job.name} takes {file}, and would not wait for the run in {plan.folder} to pass. "
+                        'Give it an input such as RUN / "results.csv" too.'
+                    )
 
     def _rule(self, name: str) -> str | None:
         return self._ours[name][0] if name in self._ours else None
