@@ -1,7 +1,10 @@
+import re
+
 import pytest
 from markdown_it import MarkdownIt
 
 from gemmlab.paper.tables import tabulate
+from gemmlab.report import markup
 from paper.study import rows, section, write
 from report.synthetic import HOSTILE, hostile_run
 from report.test_tables import needs_latex, typeset
@@ -85,3 +88,18 @@ def test_tables_fit_a_column_and_users_text_stays_text(tmp_path):
     text = typeset(tmp_path / "t.tex")
     assert r"\multicolumn{3}{c}{node}" in (tmp_path / "paper/named.tex").read_text()
     assert "50% & #1" in text and "onerror=alert(1)" in text
+
+
+@needs_latex
+def test_numbers_line_up_at_their_points_and_symbols_typeset(tmp_path):
+    cells = ["7.25†", "1,300", "19.5"]
+    found = markup.Table("", 1, ["β ≥ Ω", "Time"], [["x", cell] for cell in cells], "")
+    (tmp_path / "t.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs}\parindent=0pt\begin{document}"
+        + markup.latex(found, 4)
+        + r"\end{document}"
+    )
+    assert "β" in typeset(tmp_path / "t.tex")
+    rows = re.findall(r"^x & (.*) \\\\$", (tmp_path / "t.tex").read_text(), re.M)
+    shown = [re.sub(r"\\phantom|[{}]", "", row).replace(r"$^\dagger$", "†") for row in rows]
+    assert shown == ["7.25†", "1,300.00†", "19.50†"]

@@ -3,16 +3,21 @@
 import itertools
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from gemmlab.report.wording import CAVEAT, DOUBT, SLOW, prose
 
 # Lengths are in points of 9 pt Computer Modern, which is wider than most.
 _GAP = 6  # between columns
-_LETTER_WIDTHS = {".,:;'!il": 2.6, " -()fjrst": 3.7, "mwMW%&#@": 8.2, "×<>=+": 7.2}
+_LETTER_WIDTHS = {".,:;'!il\u2008": 2.6, " -()fjrst": 3.7, "mwMW%&#@": 8.2, "×<>=+": 7.2}
 _SMALLER = 0.92  # 8 pt
-
+_SYMBOLS = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ≤≥≠≈→∞"  # at which pdfLaTeX would stop
+_SYMBOL_NAMES = """alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon
+    phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega leq geq neq approx to infty"""
+_NUMBER = re.compile(rf"[\d,]+(\.?)(\d*)×?([{DOUBT}{SLOW}{CAVEAT}]*)")
+# Spaces as wide as a point, a digit and a mark.
+_BLANKS = {"\u2008": r"\phantom{.}", "\u2007": r"\phantom{0}", "\u2009": r"\phantom{$^\dagger$}"}
 
 # None of these needs the text companion fonts, which a plain TeX installation has only as Type 3.
 _LATEX = str.maketrans(
@@ -21,7 +26,9 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "-": "-{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\`{}"}
     | {"$": r"{\char36}", '"': r"\texttt{\char34}", "×": r"$\times$", "–": "--", DOUBT: r"$^\dagger$"}
+    | {char: rf"$\{name}$" for char, name in zip(_SYMBOLS, _SYMBOL_NAMES.split(), strict=True)}
     | {SLOW: r"$^\ddagger$", CAVEAT: r"$^{\mathsection}$", "µ": r"$\mu$"}
+    | _BLANKS
 )
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#@]|:(?=\S)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])")
 
@@ -61,6 +68,11 @@ def latex(table: Table, inches: float) -> str:
     room, labels = inches * 72, table.labels
     if table.quantity:
         table = replace(table, spans=[[table.quantity] * len(table.header), *table.spans])
+    columns_of = enumerate(zip(*table.rows, *table.summary, strict=True))
+    body = list(
+        map(list, zip(*(each if at < labels else _aligned(each) for at, each in columns_of), strict=True))
+    )
+    table = replace(table, rows=body[: len(table.rows)], summary=body[len(table.rows) :])
     has_groups = not all(row[0] for row in table.rows)  # whose first label is written once
     widths = [
         max(map(_width, column)) for column in zip(table.header, *table.rows, *table.summary, strict=True)
@@ -111,6 +123,15 @@ def latex(table: Table, inches: float) -> str:
             "",
         ]
     )
+
+
+def _aligned(cells: Sequence[str]) -> Iterator[str]:
+    """At their decimal points, since each number has only the digits that its interval allows."""
+    tails = {cell: list(map(len, found.groups())) for cell in cells if (found := _NUMBER.fullmatch(cell))}
+    most = list(map(max, zip(*tails.values(), strict=True)))
+    for cell in cells:
+        lacking = zip(_BLANKS, most, tails.get(cell, most), strict=False)
+        yield cell + "".join(blank * (n - own) for blank, n, own in lacking)
 
 
 def _width(text: str) -> float:
