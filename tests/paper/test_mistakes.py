@@ -62,6 +62,11 @@ MISTAKES = {
         f"numbers: {{{name}: {{{NUMBER}}}}}": "LaTeX keeps the name"
         for name in ("max", "Large", "Delta", "endless")
     },
+    "plots: {p: {experiment: troubled, x: n, y: gflops, hue: kernel, col: machine}}": (
+        "plots.p: cpu_wrong is `wrong` in the run of desk"
+    ),
+    f"tables: {{t: {{experiment: troubled, {NUMBER}}}}}": "tables.t: cpu_wrong is `wrong`",
+    f"numbers: {{A: {{experiment: troubled, {NUMBER}}}}}": "numbers.A: cpu_wrong is `wrong`",
     "runs: [results/nowhere]": "paper.runs: results/nowhere is not a finished run",
 }
 
@@ -99,6 +104,7 @@ def test_what_only_the_measurement_will_decide_is_no_mistake(is_on_a_cluster):
         f"""numbers:
           Winner: {{experiment: tuned, value: joules, where: TILE == 8 and threads >= 1}}
           Fast: {{{HERE} and speedup > 2, value: gflops}}
+          Right: {{experiment: troubled, where: status == "ok", {NUMBER}}}
           Lucky: {{experiment: tuned, where: trial == 2, value: gflops}}""",
         is_on_a_cluster,
     )

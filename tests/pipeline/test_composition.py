@@ -224,14 +224,15 @@ def test_a_module_holds_the_lock_and_no_trigger_replaces_a_record(lab):
 def test_the_users_rules_follow_the_data_and_stop_at_a_failure(lab):
     def study(at_least):
         claim = {"experiment": "one", "value": "gflops", "at_least": at_least}
-        configure(lab, {"title": "Mine"}, paper={"numbers": {"Rate": claim}})
+        lacking = {"value": "gflops", "where": "gflops > 1e9"}
+        configure(lab, {"title": "Mine"}, paper={"numbers": {"Rate": claim, "Lacking": lacking}})
 
     def outputs():
         return times(lab, "rows.txt", "figure.txt")
 
     study(1e-9)
     lab.write("Snakefile", INCLUDE.format(READ) + DOWNSTREAM)
-    assert lab.snakemake().returncode == 0
+    assert (run := lab.snakemake()).returncode == 0 and "Lacking is not tested. No row" in run.stdout
     assert (lab.folder / "rows.txt").read_text() == "Mine" + (lab.results / "results.csv").read_text()
     assert r"\Rate" in (lab.folder / "figure.txt").read_text()
     good = outputs()
@@ -255,6 +256,25 @@ def test_the_users_rules_follow_the_data_and_stop_at_a_failure(lab):
     assert (
         json.loads((lab.results / "run.json").read_text())["command"] == "gemmlab run --configfile study.yaml"
     )
+
+
+@pytest.mark.thorough
+def test_no_other_name_for_a_runs_files_leads_past_its_verdict(lab):
+    def taking(inputs):
+        rule = f'rule mine:\n    input: {inputs}\n    output: "mine.txt"\n    shell: "touch {{output}}"\n'
+        lab.write("Snakefile", INCLUDE.format(READ) + rule)
+        return lab.snakemake()
+
+    assert taking('RUN / "results.csv"').returncode == 0
+    assert taking('RUN / "tables", RUN / "results.csv"').returncode == 0
+    (lab.folder / "link.csv").symlink_to(lab.results / "results.csv")
+    configure(lab, paper={"numbers": {"Rate": {"value": "gflops", "at_least": 1e9}}})
+    for name in ('RUN / "tables"', '"results"', 'RUN.absolute() / "results.csv"', '"link.csv"'):
+        run = taking(name)  # the first has nothing to do
+        assert run.returncode == 2 and "would not wait for the run" in run.stdout
+        assert not run.stdout.count("Passed") and not run.stdout.count("Traceback")
+        (lab.folder / "mine.txt").unlink(missing_ok=True)
+    assert taking('"link.csv", PAPER').returncode == 1 and not (lab.folder / "mine.txt").exists()
 
 
 @pytest.mark.thorough

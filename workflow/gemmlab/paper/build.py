@@ -11,15 +11,27 @@ from gemmlab.model.style import Style, inches
 from gemmlab.paper import numbers
 from gemmlab.paper.numbers import Result
 from gemmlab.paper.rows import gather
+from gemmlab.paper.selection import select
 from gemmlab.paper.tables import tabulate
 from gemmlab.records.store import Run
+from gemmlab.records.table import FAILED
 from gemmlab.report.markup import as_files
 from gemmlab.storage import ledger
 
 
 def check_paper(paper: Paper, style: Style, planned: Run, stored: Sequence[Run]) -> None:
     """It makes the paper from the plan's placeholders, and keeps nothing."""
-    _make(paper, style, gather([planned, *stored], planned), formats=())
+    _make(paper, style, rows := gather([planned, *stored], planned), formats=())
+    plain = {name: each for name, each in paper.numbers.items() if not each.is_claim}  # a claim will fail
+    for key, selections in (("plots", paper.plots), ("tables", paper.tables), ("numbers", plain)):
+        for name, selection in selections.items():
+            shown = select(rows, selection, {})
+            for row in shown[shown["status"].isin(FAILED)].itertuples():
+                raise UserError(
+                    f"{row.kernel} is `{row.status}` in the run of {row.machine}. Mend it and measure there again, "
+                    'or leave its rows out, as with `where: status == "ok"`.',
+                    ("paper", key, name),
+                )
 
 
 def write_paper(paper: Paper, style: Style, runs: Sequence[Run], folder: Path) -> list[Result]:

@@ -23,6 +23,6 @@ def stored_runs(paper: Paper, beside: Iterable[Path]) -> list[Run]:
         try:
             runs.append(load_run(folder))
         except UserError as error:
-            advice = "List a folder such as results/<machine>, once that run has ended."
+            advice = "List a results/<machine>. If its turn comes later, add --config 'paper={}'."
             raise UserError(f"{error} {advice}", ("paper", "runs")) from None
     return runs

@@ -18,8 +18,9 @@ def sum_up(plan: Plan) -> None:
     run = store.load_run(plan.folder)
     numbers = evaluate(plan.config.paper, [run, *plan.stored_runs()])
     claims = {str(each): each.verdict == "holds" for each in numbers if each.number.is_claim}
+    lacking = [str(each) for each in numbers if each.value is None and not each.number.is_claim]
     with suppress(SystemExit):  # what a closed pipe becomes, as after `| head`
-        print_summary(results_table(run), plan.folder, freshness(plan, run), claims)
+        print_summary(results_table(run), plan.folder, "\n".join([freshness(plan, run), *lacking]), claims)
 
 
 def freshness(plan: Plan, run: store.Run) -> str:
