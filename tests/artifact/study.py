@@ -31,6 +31,7 @@ from _helper import FACTOR
 assert Path("../common/beside.txt").read_text() == "beside"
 assert Path("tables/linked.txt").read_text() == "linked"
 assert os.listdir("listed") is not None and Path(".env").exists() in (True, False)
+assert Path("probed.txt").exists() and os.stat("look.mplstyle")
 SIGN = -1 if Path(os.environ["HOME"], ".wrong").exists() else 1
 
 
@@ -70,7 +71,9 @@ def make(top):
     write(folder, {"kernels/ours.py": OURS, "kernels/_helper.py": "FACTOR = 1", "kernels/unused.py": OURS})
     write(folder, {"kernels/on_gpu.cu": ON_GPU, "kernels/tile.cuh": "", "Snakefile": SNAKEFILE})
     write(folder, {"paper.tex": "text\n", "refs.bib": "refs\n", "look.mplstyle": "font.size: 8"})
-    write(folder, dict.fromkeys([".env", ".git/HEAD", "notes.txt", "listed/name.txt"], "private"))
+    write(
+        folder, dict.fromkeys([".env", ".git/HEAD", "notes.txt", "probed.txt", "listed/name.txt"], "private")
+    )
     (folder / "tables").symlink_to(top / "store")
     for path in (folder / "A.npy", top / "B.npy"):
         np.save(path, np.arange(64.0, dtype="float32").reshape(8, 8))

@@ -30,10 +30,12 @@ def test_it_holds_what_the_study_needs_and_lists_it(project, tmp_path):
         f"study/study/{name}"
         for name in (
             *("Snakefile", "paper.tex", "refs.bib", "config/config.yaml", "look.mplstyle", "A.npy"),
-            *("external/B.npy", "tables/linked.txt"),
+            *("external/B.npy", "tables/linked.txt", "probed.txt"),
             *("kernels/ours.py", "kernels/_helper.py", "kernels/on_gpu.cu", "kernels/tile.cuh"),
         )
     }
+    assert (found["study/study/probed.txt"], found["study/study/look.mplstyle"]) == (b"", b"font.size: 8")
+    assert "names it: probed.txt." in printed
     assert {"published/here/run.json", "published/there/results.csv"} <= found.keys()
     assert f"numpy=={np.__version__}\n" in found["requirements.txt"].decode()
     assert b"pytest" not in found["requirements.txt"]

@@ -86,7 +86,8 @@ def test_the_readme_leads_to_a_reproduction_and_the_paper(project, tmp_path):
     drawn = pypdf.PdfReader(folder / "reproduced/claims.pdf").pages[0].extract_text()
     assert drawn.count("published:") == drawn.count("measured:") == drawn.count("holds") == 2
     assert (folder / "reproduced/study/study/paper.txt").read_text().startswith("text\nrefs\n\\newcommand")
-    assert (folder / "reproduced/study/redrawn/report.html").exists()
+    assert " on reproduction" in (folder / "reproduced/study/study/results/here/report.html").read_text()
+    assert " on reproduction" not in (folder / "artifact/study/redrawn/report.html").read_text()
 
 
 @pytest.mark.thorough

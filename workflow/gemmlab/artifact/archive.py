@@ -11,6 +11,7 @@ from gemmlab.artifact.portable import config_file, is_of_gemmlab, portable
 from gemmlab.artifact.readme import readme
 from gemmlab.artifact.study import finished_runs
 from gemmlab.records.store import Run
+from gemmlab.report.wording import listing
 from gemmlab.storage import file_stem, ledger
 from gemmlab.study.config.files import layered
 from gemmlab.study.config.model import resolve
@@ -39,6 +40,8 @@ def archive(
     if snakefile and _PROFILE.is_file():
         submits = re.search(rb"executor|account", _PROFILE.read_bytes())
         files.contents[str(_PROFILE)] = ROOT / _PROFILE if submits else _PROFILE
+    if empty := listing(place for place, content in files.contents.items() if content == b""):
+        files.notes.append(f"Only looked at, and so packed empty unless `paper.sources` names it: {empty}.")
 
     # The project lies deep enough for the files beside it, under no name of the user's.
     depth = max((Path(place).parts.count("..") for place in files.contents), default=0)
@@ -53,7 +56,7 @@ def archive(
     for folder, run in zip(folders, runs, strict=True):
         contents |= {f"{folder}/{name}": content for name, content in privacy.run_files(run).items()}
     needed = [normpath(f"{project}/{place}") for place in sorted(files.folders)]
-    layout = container.Layout(project, places[0], folders, needed, software.own_code())
+    layout = container.Layout(project, places[-1], folders, needed, software.own_code())
     contents["requirements.txt"] = software.requirements(runs).encode()
     contents["README.md"] = readme(config, runs, layout, bool(snakefile)).encode()
     shipped = software.wheel_files(files.shipped)

@@ -13,6 +13,7 @@ from posixpath import expanduser, normpath, relpath
 
 from gemmlab.artifact.container import Content
 from gemmlab.catalog import Kernel
+from gemmlab.catalog.languages import LANGUAGES
 from gemmlab.errors import UserError
 from gemmlab.measure.places import Places
 from gemmlab.records.format import Record
@@ -74,7 +75,7 @@ class OwnFiles:
         self._moved: dict[Path, str] = {}  # the places of folders that are not at their relative paths
 
     def put(self, place: str, content: Content) -> None:
-        known = self.contents.setdefault(place, content)
+        known = self.contents[place] = self.contents.get(place) or content  # an empty stand-in gives way
         if isinstance(known, Path) and isinstance(content, Path) and not known.samefile(content):
             raise UserError(f"{known} and {content} would be one file once their links are copies.")
 
@@ -96,6 +97,7 @@ class OwnFiles:
             for key, state in record.dependencies.items()
             if state != ABSENT and is_users(key, state) and state_of(Places().path(key)) == state
         }
+        opened = {key for record in records for key in record.dependencies.keys() - record.unopened}
         sources = [str(path) for kernel in kernels for path in _named_by(kernel)]
         every = [*sources, *(Places().path(key) for key in read)]
         for text in named:
@@ -111,7 +113,8 @@ class OwnFiles:
         for key, state in read.items():
             path = Places().path(key)
             if _absolute(path) in near or any(map(_absolute(path).is_relative_to, self._moved)):
-                self._add_read(path)
+                # Build tools and their caches go by a source's date, and open it on a machine that is new to them.
+                self._add_read(path, is_needed=key in opened or Path(path).suffix in LANGUAGES)
             elif state != FOLDER:
                 raise UserError(
                     f"A kernel reads {key} by that path, which an evaluator's machine lacks. Make a link to it in "
@@ -150,12 +153,12 @@ class OwnFiles:
         apart = [each for each in shared if not any(other.is_relative_to(each) for other in personal)]
         self._moved.setdefault(min([folder, *apart]), f"{EXTERNAL}/{len(self._moved) + 1}")
 
-    def _add_read(self, path: str) -> None:
+    def _add_read(self, path: str, is_needed: bool = True) -> None:
         place = self.place_of(path)
         if path.endswith("/"):
             self.notes.append(f"A kernel lists {place}/, of which only the files that it read are packed.")
         if Path(path).is_file():
-            self.put(place, Path(path))
+            self.put(place, Path(path) if is_needed else b"")
             if not _absolute(path).is_relative_to(Path.cwd()):
                 self.origins.add(_absolute(path))
         # On the way to x/../y, the system looks for x.

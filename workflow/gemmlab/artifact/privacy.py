@@ -30,7 +30,7 @@ def run_files(run: Run) -> dict[str, bytes]:
     )
     config = without_folders({key: value for key, value in run.manifest.config.items() if key != "cluster"})
     manifest = replace(run.manifest, command="gemmlab run", config=config, records=records, roofs=roofs)
-    stripped = [replace(each, dependencies=_NEVER_MET, stamps={}) for each in run.records]
+    stripped = [replace(each, dependencies=_NEVER_MET, stamps={}, unopened=[]) for each in run.records]
     stored: list[Record | Roofs | Manifest] = [*stripped, *run.roofs, manifest]
     files = dict(zip([*records, *roofs, store.MANIFEST], map(store.encode, stored), strict=True))
     return files | {"results.csv": as_csv(results_table(run)[COLUMNS])}

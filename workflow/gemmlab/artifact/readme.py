@@ -82,7 +82,7 @@ def minutes(run: Run) -> int:
 def _recipe(selection: Selection) -> str:
     """The keys of the config that say which rows it shows, and what of them."""
     fields = msgspec.structs.asdict(selection)
-    keys = ("experiment", "where", "x", "y", "value", "reduce")
+    keys = ("experiment", "where", "x", "y", "hue", "col", "row", "rows", "columns", "value", "reduce")
     texts = {
         key: value if isinstance(value, str) else listing(value) for key in keys if (value := fields.get(key))
     }

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import yaml
 from rich.console import Console
 from rich.table import Table
 
 from gemmlab.artifact import claims, container
+from gemmlab.artifact.portable import config_file
 from gemmlab.artifact.readme import minutes
 from gemmlab.artifact.software import own_code
 from gemmlab.errors import UserError
@@ -23,7 +23,7 @@ from gemmlab.report.figures.theme import themed
 from gemmlab.report.methods import describe
 from gemmlab.report.wording import CAVEAT, DOUBT, SLOW, counted, listing, one_line
 from gemmlab.storage import write_bytes
-from gemmlab.study.config.files import layered
+from gemmlab.study.config.files import layered, read_file
 from gemmlab.study.config.model import paper_of, resolve
 from gemmlab.study.config.schema import validate
 from gemmlab.study.plan import survey_for
@@ -31,14 +31,15 @@ from gemmlab.system.paths import LOCAL_CONFIG, ROOT, SNAKEFILE
 
 # In place of a setting that asks for what this machine lacks. Those kernels are then skipped, or run on what it has.
 _IN_PLACE = {"devices": "auto", "opencl": None}
-_SETTINGS = "measured.yaml"
+_LABEL = "reproduction"
 
 
 def reproduce(path: Path, folder: Path) -> bool:
     """Whether every claim holds, and no kernel fails."""
     layout = container.unpack(path, folder)
     project, published = folder / layout.project, [load_run(folder / name) for name in layout.runs]
-    given = {"machine": "here"} | layered([project / layout.config], {})
+    configfile = project / layout.config
+    given: dict[str, Any] = {"machine": "here"} | read_file(configfile) | {"results": "results"}
     print(
         f"Unpacked into {folder}. The archive's kernels are code, and now run with your rights and no sandbox.\n"
         f"It measures in {project}, which takes roughly {counted(minutes(published[0]), 'minute')} "
@@ -46,11 +47,13 @@ def reproduce(path: Path, folder: Path) -> bool:
         flush=True,
     )
     paper = paper_of(given)
-    # The paper is left out, since it would judge the claims by the other machines' published times.
-    settings = {key: value for key, value in given.items() if key != "paper"} | {"results": "results"}
     with chdir(project):
-        changes = _fitted(settings, published[0])
-    measured = _measure(project, settings | changes, folder.absolute() / _SETTINGS)
+        given |= _fitted(layered([], given), published[0])
+    # The folder keeps the authors' name for their machine, which their rules and conditions may spell out.
+    names = given.setdefault("figures", {}).setdefault("names", {})
+    names[given["machine"]] = _LABEL
+    write_bytes(configfile, config_file(given, [configfile]))
+    measured = _measure(project, layout.config, given["machine"])
 
     pairs = claims.compare(paper, published, measured)
     if measured:
@@ -59,7 +62,6 @@ def reproduce(path: Path, folder: Path) -> bool:
         _show(pairs, folder)
     if measured and (paper.plots or paper.tables or paper.numbers):
         words = ["--configfile", layout.config] if layout.config != str(LOCAL_CONFIG) else []
-        words += ["--config", *(f"{key}={value or ''}" for key, value in changes.items())] if changes else []
         print("To build the paper from these times, which runs the archive's Snakefile too:")
         print(f"  cd {shlex.quote(str(project))} && {shlex.join(['gemmlab', 'run', *words])}")
     return _verdict(pairs, published[0], measured)
@@ -78,11 +80,8 @@ def _fitted(settings: dict[str, Any], published: Run) -> dict[str, Any]:
             print(f"`{key}` cannot stay as it is: {error.message}", flush=True)
             changes[key] = _IN_PLACE[key]
     threads = host.threads(_threads(published))
-    return (
-        changes
-        if threads == (settings.get("threads") or host.threads(None))
-        else changes | {"threads": threads}
-    )
+    is_usual = threads == (settings.get("threads") or host.threads(None))
+    return changes if is_usual else changes | {"threads": threads}
 
 
 def _threads(run: Run) -> int:
@@ -91,21 +90,13 @@ def _threads(run: Run) -> int:
     return min(ran, key=lambda each: each.kernel.device != "cpu", default=run.records[0]).settings.threads
 
 
-def _measure(project: Path, settings: dict[str, Any], configfile: Path) -> Run | None:
-    """By gemmlab's own rules alone, and whatever records the folder may have."""
-    write_bytes(configfile, yaml.safe_dump(settings, sort_keys=False, default_flow_style=None).encode())
-    folder = project / "results" / settings["machine"]
+def _measure(project: Path, configfile: str, machine: str) -> Run | None:
+    """By gemmlab's own rules alone, and afresh. The paper would judge claims by other machines' published times."""
+    folder = project / "results" / machine
     (folder / MANIFEST).unlink(missing_ok=True)
-    words = [
-        "--configfile",
-        configfile,
-        "--snakefile",
-        SNAKEFILE,
-        "--workflow-profile",
-        ROOT / "profiles/default",
-    ]
-    command = [sys.executable, "-P", "-m", "gemmlab", "run", *words, "--cores", "all", "--forceall"]
-    subprocess.run(list(map(str, command)), cwd=project, check=False)
+    words = [f"--configfile={configfile}", "-s", SNAKEFILE, "--workflow-profile", ROOT / "profiles/default"]
+    command = [sys.executable, "-P", "-m", "gemmlab", "run", *map(str, words), "--cores=all", "--forceall"]
+    subprocess.run([*command, "--config", "paper={}"], cwd=project, check=False)
     return load_run(folder) if (folder / MANIFEST).exists() else None
 
 

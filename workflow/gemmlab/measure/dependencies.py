@@ -15,7 +15,17 @@ from gemmlab.catalog.languages import LANGUAGES
 from gemmlab.errors import Unavailable
 from gemmlab.measure.environment import variable_states
 from gemmlab.measure.host import Host
-from gemmlab.measure.notes import COMPILING, IMPORTING, PROGRAM, REPLACED, UNSEEN, VARIABLE, WRITTEN, Note
+from gemmlab.measure.notes import (
+    COMPILING,
+    IMPORTING,
+    OPENED,
+    PROGRAM,
+    REPLACED,
+    UNSEEN,
+    VARIABLE,
+    WRITTEN,
+    Note,
+)
 from gemmlab.measure.places import PLACE, Places
 from gemmlab.storage import digest
 from gemmlab.storage.text import decoded
@@ -40,6 +50,7 @@ class Dependencies:
         self._written: dict[str, str] = {}  # how each first was
         self._own: dict[str, None] = {}  # those that surely the kernel's code read, in order
         self._watched: set[str] = set()  # those that it may have asked the system about
+        self._opened: set[str] = set()
 
     def read(self, notes: Iterable[Note], scratch: Path, swept_compiler: bool = False) -> None:
         """A compiler that the sweep names is in the fingerprint, and must not pass for the usual one."""
@@ -49,6 +60,8 @@ class Dependencies:
         for name, state, is_watched in notes:
             if name == COMPILING:
                 is_compiling = state == "starts"
+            elif state == OPENED:
+                self._opened.add(name)
             elif state == IMPORTING:
                 imports[name] += 1
             elif is_watched and imports[name]:
@@ -102,6 +115,12 @@ class Dependencies:
             for key, stamp in places.keys(name, _stamp_of(name), is_tied=False).items()
             if not key.startswith(PLACE)
         }
+
+    def unopened(self) -> list[str]:
+        """Its own files that it only looked at, as with `exists`."""
+        opened, places = set(map(os.path.realpath, (*self._opened, *self._own))), Places()
+        names = (str(path) for path in self._unchanged_files() if os.path.realpath(path) not in opened)
+        return [key for name in names if name.isprintable() for key in places.keys(name, "", is_tied=False)]
 
     def toolchains(self) -> list[str]:
         return [self._kernel.toolchain, *self._named(VERSIONS)]

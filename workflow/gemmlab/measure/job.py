@@ -334,6 +334,7 @@ class _RunningJob:
             measurements=self._rows,
             dependencies=dependencies.stored(job.variable_states),
             stamps=dependencies.stamps(),
+            unopened=dependencies.unopened(),
         )
 
     def _ask(self, step: str, *arguments: object) -> None:

@@ -26,6 +26,7 @@ LOOK_AWAY, LOOK_AGAIN = "/proc/gemmlab/look-away", "/proc/gemmlab/look-again"
 # In place of a file's state.
 WRITTEN = "written"
 REPLACED = "replaced"  # written so that nothing is left of what was there
+OPENED = "opened"  # to be read, run or linked, and not only looked at
 IMPORTING = "importing"  # Python lists this folder only to find a module
 
 # A fingerprint covers these packages, and what is in a compiler's cache follows from its inputs.

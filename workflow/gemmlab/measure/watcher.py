@@ -12,7 +12,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from gemmlab.measure import syscalls
-from gemmlab.measure.notes import LOOK_AGAIN, LOOK_AWAY, PROGRAM, REPLACED, UNSEEN, WRITTEN, Ignored, Notes
+from gemmlab.measure.notes import (
+    LOOK_AGAIN,
+    LOOK_AWAY,
+    OPENED,
+    PROGRAM,
+    REPLACED,
+    UNSEEN,
+    WRITTEN,
+    Ignored,
+    Notes,
+)
 from gemmlab.measure.syscalls import SystemCall
 from gemmlab.system.paths import is_installed
 from gemmlab.toolchains.cache import ENVIRONMENT, state_of
@@ -68,6 +78,8 @@ class Watcher:
             return None  # gcc asks of each part of each system header's path, thousands of times for C++
         if not path.startswith(self._ours):
             self.stops[path] += 1
+        if call.name.startswith(("open", "exec", "link", "rename")):
+            self._write(path, OPENED)
         if call.name.startswith("open"):
             flags = call.arguments[place + 1]
             self._open(path, int.from_bytes(call.memory(2, 8), sys.byteorder) if "2" in call.name else flags)

@@ -144,6 +144,7 @@ class Record(Struct, kw_only=True):
     measurements: list[Measurement]
     dependencies: dict[str, str] = {}  # the state of each file, kernel and toolchain that the job used
     stamps: dict[str, str] = {}  # of the dates and permissions of the user's files among them
+    unopened: list[str] = []  # the user's files among them that it only looked at
 
     def problem(self, row: Measurement) -> Problem:
         return Problem(
