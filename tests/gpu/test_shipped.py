@@ -46,7 +46,7 @@ def test_more_blocks_than_the_grid_has_in_y(kernel, builder):
     # A Python kernel makes its own grid, and may lay either side of C along y.
     tile = kernel.sizes("tile", kernel.header.params)[1] if kernel.header.block else 32
     lines = MOST_BLOCKS_IN_Y * tile + tile + 1
-    if operation in ("matmul", "gemm"):
+    if operation in ("matmul", "gemm", "linear"):
         assert_right(built, (lines, 1, 2), CHUNKS=1)
         assert_right(built, (1, min(lines, 2_200_000), 2))
     elif operation == "batched":

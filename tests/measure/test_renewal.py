@@ -18,7 +18,7 @@ PROBLEMS = st.builds(
     st.sampled_from(list(OPERATIONS)),
     st.tuples(*[st.integers(1, 30) | st.just(300)] * 2, st.integers(1, 30)),
     st.sampled_from(["float32", "float64", "int32"]),
-)
+).filter(lambda problem: problem.operation.name != "linear" or problem.precision.input.is_float)
 
 
 @pytest.fixture(params=harness.DEVICES)
@@ -71,6 +71,22 @@ def test_the_limit_holds_for_each_element(device, problem, share, data):
     else:
         assert renewal.fault().startswith(f"C is wrong: 1 of {result.size} elements differ")
         assert f"the first, at {list(place)}" in renewal.fault()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("activation", ["relu", "swiglu"])
+def test_each_column_is_held_to_the_bounds_of_its_own_sign(device, activation, dtype):
+    problem = harness.problem("linear", (19, 300, 7), dtype, activation=activation)
+    workspace, renewal, sums, _ = renewed(device, problem, 3)
+    result, other = (
+        np.maximum(z, 0) if activation == "relu" else z[:, :150] / (1 + np.exp(-z[:, :150])) * z[:, 150:]
+        for z in (sums, -sums)
+    )
+    store(workspace, result)
+    assert (renewal.fault(), renewal.verdict().fault) == (None, None)
+    for column in range(0, 150, 19):
+        store(workspace, np.where(np.arange(result.shape[1]) == column, other, result))
+        assert f"columns {column}-{column};" in renewal.fault()
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float8_e4m3:float16"])

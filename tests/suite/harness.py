@@ -16,8 +16,8 @@ from gemmlab.study.plan import plan_jobs
 DEVICES = ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)]
 
 
-def problem(operation, shape, dtype="float32", *layout_and_values):
-    operation = OPERATIONS[operation]
+def problem(operation, shape, dtype="float32", *layout_and_values, **options):
+    operation = OPERATIONS[operation].with_options(options)
     return Problem(operation, Precision.parse(dtype), fit(operation, shape), *layout_and_values)
 
 
@@ -40,6 +40,7 @@ def plan(folder, host, kernel, shapes=(), *, dtype="float32", files=(), sweep=No
     experiment = {"operation": found.header.operation, "dtype": [dtype], "kernels": [found.name]}
     experiment |= {"sweep": {name: list(values) for name, values in (sweep or {}).items()}}
     experiment |= {key: [settings.pop(key)] for key in ("transpose", "values") if key in settings}
+    experiment |= {"options": settings.pop("options", {})}
     experiment |= {"shapes": shapes} if shapes else {}
     for name, matrix in zip("ab", files, strict=False):
         np.save(folder / f"{name}.npy", matrix)

@@ -178,7 +178,7 @@ class Kernel:
             return (
                 f"{self.name} declares narrow sums, which can be verified only up to k = {LONGEST_NARROW_SUM}"
             )
-        multiples = self.sizes("multiple_of", params)
+        multiples = tuple(map(math.lcm, self.sizes("multiple_of", params), problem.operation.multiples))
         if any(size % multiple for size, multiple in zip(problem.shape, multiples, strict=True)):
             return f"{self.name} needs sizes that are multiples of {format_shape(multiples)}"
         for condition in self.header.where:

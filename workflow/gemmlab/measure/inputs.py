@@ -3,19 +3,20 @@
 The *timed* pair is random or the user's. The *exact* pair holds small integers, on which every order of summation
 gives the same bits: it yields the checksum of a float matmul, and exposes one lost term in a long sum. Where narrow
 sums or a narrow C could not hold its results, its terms are made to cancel. *Further* pairs test the precision.
-All but the timed pair are for the problem's *neutral* options.
+All but the timed pair are for the problem's *neutral* options, and all but one for its neutral inputs.
 """
 
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from gemmlab.errors import UserError
-from gemmlab.measure.pair import Pair
+from gemmlab.measure.pair import Pair, pair_of
 from gemmlab.model import FULL, Array, Declared, Format, Problem
 from gemmlab.operations import families, values
 from gemmlab.storage import write_array, write_bytes
@@ -65,10 +66,10 @@ class Inputs:
             print(*(path.with_suffix(".txt").read_text() for path in self.files), sep="\n", file=sys.stderr)
         else:
             given = _random(self.problem, self.seed)
-        for place, tensor in enumerate(self.problem.inputs if self.through_text else ()):
+        for place, tensor in enumerate(self.problem.factors if self.through_text else ()):
             given[place] = _through_text(given[place], self.folder / f"{tensor.label}.txt", tensor.format)
         summary = Summary(values.checksum(*given, dtype=precision.input.name), "")
-        given += _old_output(self.problem, self.seed)
+        given += _others(self.problem, self.seed)
         for name, matrix in _matrices(self.problem, self.seed, given, self.limit):
             self._refuse_overflow(name, matrix)
             if name == ("reference" if self.limit is None else "exact_reference"):
@@ -99,7 +100,11 @@ class Inputs:
         precision = self.problem.precision
         if name in ("reference", "scale") and precision.output.is_float:
             number = precision.output if name == "reference" else precision.sums
-            if not max(float(matrix.max()), -float(matrix.min())) <= float(number.limits.max):
+            sizes, epilogue = [float(matrix.max()), -float(matrix.min())], self.problem.epilogue
+            if name == "reference" and epilogue and epilogue.parts > 1:
+                product = reduce(np.multiply, np.split(matrix, epilogue.parts, axis=-1))
+                sizes.append(float(np.abs(product, out=product).max()))
+            if not all(size <= float(number.limits.max) for size in sizes):
                 what = "these files" if self.files else self.problem.key()
                 wider = (
                     f" Write `{precision.input.name}:float32`."
@@ -114,15 +119,19 @@ class Inputs:
 def in_memory(problem: Problem, seed: int, factor: float = 1, declared: Declared = FULL) -> tuple[Pair, Pair]:
     """The pairs of a small problem, the random one multiplied by `factor`."""
     given = [matrix * matrix.dtype.type(factor) for matrix in _random(problem, seed)]
-    given += [matrix * matrix.dtype.type(factor**2) for matrix in _old_output(problem, seed)]
+    for tensor, matrix in zip(problem.operands()[len(given) :], _others(problem, seed), strict=False):
+        given.append(matrix * matrix.dtype.type(factor**2 if tensor.role in ("addend", "updated") else 1))
     limit = problem.operation.error_limit(problem, from_files=False)
     return _pairs(problem, seed, dict(_matrices(problem, seed, given, limit)).__getitem__, False, declared)
 
 
 def further_pairs(problem: Problem, seed: int, declared: Declared = FULL) -> Iterator[tuple[str, Pair]]:
     """Those on which a loss of precision shows at any shape, each with what its inputs are."""
+    if others := [each.label for each in problem.inputs if each.role != "factor"]:
+        marked = problem.operation.marked_terms(problem, [seed, 9])
+        yield f"integers with other values of {' and '.join(others)}", pair_of(problem, marked)
     if problem.precision.input.name == "int8":
-        yield "the largest values", Pair(problem.operation.extreme_terms(problem).__getitem__, None)
+        yield "the largest values", pair_of(problem, problem.operation.extreme_terms(problem))
     if problem.operation.error_limit(problem, from_files=False) is None:
         return
     yield "inputs with one term in each sum", single_terms(problem, seed, declared)
@@ -137,20 +146,21 @@ def further_pairs(problem: Problem, seed: int, declared: Declared = FULL) -> Ite
 def single_terms(problem: Problem, seed: int, declared: Declared = FULL) -> Pair:
     matrices = problem.operation.single_terms(problem, [seed, 4])
     one_term = replace(problem, shape=(1,) * len(problem.shape))
-    return Pair(matrices.__getitem__, problem.operation.error_limit(one_term, False, declared))
+    return pair_of(problem, matrices, problem.operation.error_limit(one_term, False, declared))
 
 
 def _pairs(
     problem: Problem, seed: int, matrix: Callable[[str], Array], from_files: bool, declared: Declared
 ) -> tuple[Pair, Pair]:
-    timed = Pair(matrix, problem.operation.error_limit(problem, from_files, declared), has_old_output=True)
+    limit = problem.operation.error_limit(problem, from_files, declared)
+    timed = Pair(matrix, limit, has_old_output=True, epilogue=problem.epilogue)
     if timed.limit:  # the allowance for a declared format's underflow is sized for values near 1
         timed = replace(
             timed, underflow=problem.operation.underflow(problem, FULL if from_files else declared)
         )
     if _cancels(problem, declared):
         return timed, _cancelling(problem, seed, 1)
-    return timed, Pair(lambda name: matrix(f"exact_{name}"), None)
+    return timed, Pair(lambda name: matrix(f"exact_{name}"), None, epilogue=problem.epilogue)
 
 
 def _cancels(problem: Problem, declared: Declared) -> bool:
@@ -159,21 +169,19 @@ def _cancels(problem: Problem, declared: Declared) -> bool:
 
 
 def _cancelling(problem: Problem, seed: int, bound: int) -> Pair:
-    return Pair(problem.operation.cancelling_terms(problem, bound, [seed, 6]).__getitem__, None)
+    return pair_of(problem, problem.operation.cancelling_terms(problem, bound, [seed, 6]))
 
 
 def _random(problem: Problem, seed: int) -> list[Array]:
-    return [families.draw(problem, tensor, [seed, stream]) for stream, tensor in enumerate(problem.inputs)]
+    return [families.draw(problem, tensor, [seed, stream]) for stream, tensor in enumerate(problem.factors)]
 
 
-def _old_output(problem: Problem, seed: int) -> list[Array]:
-    """Noise, whatever the factors are, if it is updated."""
-    output = problem.output
-    return (
-        [values.draw("uniform", output.shape, output.format, output.order, [seed, 7])]
-        if output.role == "updated"
-        else []
-    )
+def _others(problem: Problem, seed: int) -> list[Array]:
+    """What follows the factors, and does not depend on them. An output that is updated holds noise."""
+    output, found = problem.output, [*problem.operation.other_inputs(problem, [seed, 8]).values()]
+    if output.role == "updated":
+        found.append(values.draw("uniform", output.shape, output.format, output.order, [seed, 7]))
+    return found
 
 
 def _matrices(
@@ -190,8 +198,9 @@ def _matrices(
     bound = 128 if is_int8 else operation.exact_bound(problem.shape)  # for the -128 that the timed pair lacks
     exact = {
         f"exact_{tensor.name}": values.small_integers(tensor.shape, bound, operation.order, [seed, stream])
-        for stream, tensor in enumerate(problem.inputs, start=2)
+        for stream, tensor in enumerate(problem.factors, start=2)
     }
+    exact |= {f"exact_{name}": each for name, each in operation.neutral_inputs(problem).items()}
     yield from exact.items()
     neutral = operation.neutral()
     yield "exact_reference", (neutral.reference if is_int8 else neutral.exact_reference)(*exact.values())

@@ -26,6 +26,7 @@ def buffer_bytes(case: Case) -> int:
     """The tensors with their padding, and what is kept for each timed call: the bounds of C, and an old C."""
     output = case.problem.output
     bounds = output.bytes * ((2 if case.inputs.limit else 1) + (output.role == "updated"))
+    bounds *= 2 if case.problem.epilogue else 1  # for either sign of the sums
     return bounds + sum(operand.bytes for operand in case.problem.operands(case.variant.params))
 
 
@@ -33,15 +34,16 @@ def reference_bytes(inputs: Inputs) -> int:
     """The most that is held while the references are computed: both pairs of inputs, and the widest result."""
     *given, output = inputs.problem.operands()
     text = max(each.size for each in given) * TEXT_BYTES if inputs.through_text else 0
-    result = 8 * output.size if inputs.limit else output.bytes
+    sums = inputs.problem.named("reference").size
+    result = 8 * (sums + output.size * (sums != output.size)) if inputs.limit else output.bytes
     result += 2 * output.bytes * (output.role == "updated")  # with its sizes
     return sum(each.bytes + each.size for each in given) + result + text
 
 
 def disk_bytes(inputs: Inputs) -> int:
-    *given, output = inputs.problem.operands()
+    given, sums = inputs.problem.inputs, inputs.problem.named("reference")
     exact_and_text = sum(each.size for each in given) * (1 + TEXT_BYTES * inputs.through_text)
-    return inputs.problem.bytes + exact_and_text + output.size * (12 if inputs.limit else 4)
+    return inputs.problem.bytes + exact_and_text + sums.size * (12 if inputs.limit else 4)
 
 
 def check_memory(cases: Sequence[tuple[Kernel, Case]], host: Host) -> None:

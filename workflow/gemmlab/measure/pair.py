@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gemmlab.model import Array, Problem, Shape, Tensor
+from gemmlab.model import Array, Epilogue, Problem, Shape, Tensor
 from gemmlab.operations.tiles import Lazy
 
 
@@ -16,6 +16,13 @@ class Pair:
     limit: float | None  # None: the result must be exact
     underflow: float = 0.0
     has_old_output: bool = False  # under its name. Otherwise an updated one starts as zeros
+    epilogue: Epilogue | None = None  # the reference, the scale and the limit are then those of the sums
+
+
+def pair_of(problem: Problem, matrices: Mapping[str, Array], limit: float | None = None) -> Pair:
+    """The inputs that are not among the matrices are neutral."""
+    whole = problem.operation.neutral_inputs(problem) | dict(matrices)
+    return Pair(whole.__getitem__, limit, epilogue=problem.epilogue)
 
 
 def rescaled(pair: Pair, problem: Problem, factors: Mapping[str, Array]) -> Pair:
@@ -44,6 +51,13 @@ def rescaled(pair: Pair, problem: Problem, factors: Mapping[str, Array]) -> Pair
         return Lazy(tile)
 
     return replace(pair, matrix=matrix)
+
+
+def enlarged(block: Array, tensor: Tensor, problem: Problem) -> Array:
+    """A smaller problem's values over and over. An index would be out of order, so it is the problem's own."""
+    if tensor.role == "index":
+        return problem.operation.neutral_inputs(problem)[tensor.name]
+    return repeated(block, tensor.shape)
 
 
 def repeated(block: Array, shape: Shape) -> Lazy:

@@ -12,7 +12,7 @@ from gemmlab.measure import inputs
 from gemmlab.measure.buffers import Placement
 from gemmlab.measure.case import Case
 from gemmlab.measure.inputs import Inputs
-from gemmlab.measure.pair import Pair, repeated, rescaled
+from gemmlab.measure.pair import Pair, enlarged, pair_of, rescaled
 from gemmlab.measure.runner import Runner
 from gemmlab.model import Array, Declared, Problem, Shape, format_shape
 
@@ -55,6 +55,7 @@ class Probes:
         is_rounded = problem.operation.error_limit(problem, from_files=False) is not None
         pair = inputs.single_terms(problem, self._seed, self._declared) if is_rounded else self._exact
         large = self._largest_exponent * 5 // 16 if is_rounded else (self._largest_exponent - 8) // 2
+        large //= problem.epilogue.parts if problem.epilogue else 1  # which are multiplied
         yield Probe("on large values", self._scaled(pair, dict.fromkeys(outer, large)))
         spread = large // 2
         uneven = {
@@ -64,12 +65,12 @@ class Probes:
         block = wide_block(problem, self._seed, self._declared)
         yield Probe(
             "on wide values",
-            replace(block, matrix=lambda name: repeated(block.matrix(name), problem.named(name).shape)),
+            replace(block, matrix=lambda name: enlarged(block.matrix(name), problem.named(name), problem)),
         )
 
     def subnormals(self) -> Iterator[Probe]:
         outer, number = self._problem.output.axes[-2:], self._problem.precision.input.limits
-        for tensor in self._problem.inputs:
+        for tensor in self._problem.factors:
             # The other matrix is made large, so that products are normal. Its integers have seven bits.
             exponents = {axis: self._largest_exponent - 8 for axis in outer if axis not in tensor.axes}
             exponents[next(axis for axis in tensor.axes if axis in outer)] = number.minexp - number.nmant
@@ -80,8 +81,9 @@ class Probes:
         yield Probe("on finite values after a call on NaN", self._exact)
         yield from self.few_non_finite()
         if self._problem.bytes <= MOST_BYTES_OF_NAN:
-            only_nan = Pair(lambda name: np.broadcast_to(np.nan, self._problem.named(name).shape), None)
-            yield Probe("on nothing but NaN", only_nan)
+            names = [*(each.name for each in self._problem.factors), "reference"]
+            only_nan = {name: np.broadcast_to(np.nan, self._problem.named(name).shape) for name in names}
+            yield Probe("on nothing but NaN", pair_of(self._problem, only_nan))
 
     def few_non_finite(self) -> Iterator[Probe]:
         matrices = {
@@ -95,7 +97,7 @@ class Probes:
         right[0, right.shape[1] // 2], right[len(right) // 2, -1] = -np.inf, np.nan
         with np.errstate(invalid="ignore"):
             matrices["reference"] = self._problem.operation.exact_reference(*matrices.values())
-        yield Probe("on infinities and NaN", Pair(matrices.__getitem__, None))
+        yield Probe("on infinities and NaN", pair_of(self._problem, matrices))
 
     def state(self) -> Iterator[Probe]:
         yield Probe("on ordinary values", self._exact)
@@ -121,8 +123,10 @@ probes_of = lru_cache(maxsize=8)(Probes)
 @lru_cache(maxsize=8)
 def wide_block(problem: Problem, seed: int, declared: Declared) -> Pair:
     """A few rows and columns of its product on wide values. Each of their sums is whole."""
-    outer = problem.output.axes
-    shape = tuple(min(size, WIDE_LINES) if axis in outer else size for axis, size in problem.sizes.items())
+    # What is left is an axis that an index runs over. With one of it, any index gives the same product.
+    most = {axis: problem.sizes[axis] for axis in problem.factors[0].axes}
+    most |= dict.fromkeys(problem.output.axes, WIDE_LINES)
+    shape = tuple(min(size, most.get(axis, 1)) for axis, size in problem.sizes.items())
     return inputs.in_memory(replace(problem, shape=shape, values="wide"), seed, declared=declared)[0]
 
 

@@ -186,7 +186,9 @@ class Runner:
                 "If that is meant, declare `reads_c = true`"
             )
         if not again(poisoned=False).has_nan:
-            return "the NaN comes from reading outside A or B"
+            return (
+                f"the NaN comes from reading outside {' or '.join(x.operand.label for x in workspace.inputs)}"
+            )
         unwritten = {"cpu": "memory", "cuda": "shared memory"}.get(self.kernel.runtime, "local memory")
         return (
             f"the NaN is its own: look for an overflow, or for {unwritten} that it reads but has not written"

@@ -19,8 +19,10 @@ class Shapes:
 
     def __init__(self, kernel: Kernel, timed: Problem, params: Params, step: int = 1) -> None:
         self._kernel, self._timed, self._params = kernel, timed, params
-        multiples = zip(timed.sizes, kernel.sizes("multiple_of", params), strict=True)
-        self._steps = [math.lcm(step if axis in "mnk" else 1, multiple) for axis, multiple in multiples]
+        multiples = zip(
+            timed.sizes, kernel.sizes("multiple_of", params), timed.operation.multiples, strict=True
+        )
+        self._steps = [math.lcm(step if axis in "mnk" else 1, *own) for axis, *own in multiples]
         self._fits = functools.cache(lambda shape: not kernel.unfit(replace(timed, shape=shape), params))
         self._named = [int(number) for number in re.findall(r"\b\d+", " ".join(kernel.header.where))]
         self._slow: Shape | None = None

@@ -12,7 +12,7 @@ import numpy as np
 from gemmlab.errors import Skip, Unavailable
 from gemmlab.measure.buffers import Placement
 from gemmlab.measure.case import Case
-from gemmlab.measure.pair import Pair, repeated
+from gemmlab.measure.pair import Pair, enlarged
 from gemmlab.measure.probes import probes_of, wide_block
 from gemmlab.measure.runner import Runner
 from gemmlab.measure.workspace import Workspace
@@ -123,7 +123,7 @@ class _Timer:
         for buffer in workspace.inputs:
             operand = buffer.operand
             block = pair.matrix(operand.name)[operand.whole].astype(operand.format.dtype)
-            buffer.fill(partial(repeated, block, operand.shape))
+            buffer.fill(partial(enlarged, block, operand, self._problem))
         if workspace.is_updated:  # or an earlier probe's NaN would stay in it
             workspace.output.fill(partial(np.broadcast_to, 0, workspace.output.operand.shape))
         self.loading = time.perf_counter() - start

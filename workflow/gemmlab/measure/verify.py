@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from gemmlab.measure.pair import Pair
-from gemmlab.model import AXIS_WORDS, Array, Order, Shape, Tensor, stored
+from gemmlab.model import AXIS_WORDS, FORMATS, Array, Expected, Order, Shape, Tensor, stored
 from gemmlab.operations.tiles import Tile, map_tiles
+
+_FORMATS = {each.dtype: each for each in FORMATS.values()}
 
 
 class Verdict(NamedTuple):
@@ -27,16 +28,21 @@ def verify(
     got: Array, pair: Pair, order: Order, poison: int | None = None, against: str = "reference"
 ) -> Verdict:
     """Hold `got` against one of the pair's matrices; `poison` is the bits that it held before."""
-    limit = pair.limit if against == "reference" else None
+    limit = _limit(pair) if against == "reference" else None
+
+    def wanted(tile: Tile) -> Expected:
+        if against == "reference":
+            return _expected(pair, tile, got)
+        return Expected(pair.matrix(against)[tile], None, 0)
 
     def inspect(tile: Tile) -> tuple[float, _Misses | None]:
-        part, expected = got[tile], pair.matrix(against)[tile]
+        part, expected = got[tile], wanted(tile)
         with np.errstate(all="ignore"):
             if limit is None:
-                if (wrong := part != expected).any():
-                    wrong &= ~(np.isnan(part) & np.isnan(expected))
+                if (wrong := part != expected.values).any():
+                    wrong &= ~(np.isnan(part) & np.isnan(expected.values))
                 return 0.0, _misses(wrong, part, tile, poison)
-            error = _error(part, expected, pair.matrix("scale")[tile], pair)
+            error = _error(part, expected, pair)
             largest = float(error.max())
             # Written so that a NaN fails.
             return largest, None if largest <= limit else _misses(~(error <= limit), part, tile, poison)
@@ -49,25 +55,26 @@ def verify(
         return Verdict(error, None)
     place = min(miss.first for miss in misses)
     first = tuple(slice(index, index + 1) for index in place)
-    fault = _describe(misses, got, pair.matrix(against)[first].flat[0], poison)
+    fault = _describe(misses, got, wanted(first).values.flat[0], poison)
     if error is not None:
         fault += f"; the largest error is {error:.3g} u|A||B|, and the limit {limit:g}"
     is_written = got[first].view(f"u{got.itemsize}").flat[0] != poison
     return Verdict(error, fault, bool(is_written and np.isnan(got[place])))
 
 
-def bounds(pair: Pair, c: Tensor) -> tuple[Array, Array]:
+def bounds(pair: Pair, c: Tensor, out: tuple[Array, Array] | None = None) -> tuple[Array, Array]:
     """The least and the greatest value that `verify` accepts in each element of C."""
-    low = c.turned(np.empty(stored(c.shape, c.order), c.format.dtype))
-    high = low if pair.limit is None else np.empty_like(low)
+    limit = _limit(pair)
+    low = out[0] if out else c.turned(np.empty(stored(c.shape, c.order), c.format.dtype))
+    high = out[1] if out else low if limit is None else np.empty_like(low)
 
     def write(tile: Tile) -> None:
-        expected = pair.matrix("reference")[tile]
-        if pair.limit is None:
+        expected, scale, slack = _expected(pair, tile, low)
+        if limit is None:
             low[tile] = expected
             return
-        reach = np.multiply(pair.matrix("scale")[tile], pair.limit * _roundoff(low), dtype=np.float64)
-        reach += _slack(low, expected, pair.matrix("scale")[tile], pair)
+        reach = np.multiply(scale, limit * _roundoff(low), dtype=np.float64)
+        reach += slack
         with np.errstate(over="ignore"):
             for bound, exact, is_outside, inwards in (
                 (low[tile], expected - reach, np.less, 1),
@@ -95,20 +102,42 @@ def _roundoff(c: Array) -> float:
     return 2.0**-53 if c.itemsize == 8 else 2.0**-24
 
 
-def _slack(c: Array, expected: Array, scale: Array, pair: Pair) -> Array:
-    """What is allowed beside the error of the sums: underflow, and the one rounding to a narrow C."""
-    if c.itemsize >= 4 or pair.limit is None:
-        return pair.underflow
-    number = ml_dtypes.finfo(c.dtype)
-    largest = np.abs(expected) + pair.limit * _roundoff(c) * scale + pair.underflow
-    _, exponent = np.frexp(np.maximum(largest, float(number.smallest_normal)))
-    return np.ldexp(1.0, exponent - number.nmant - 2) + pair.underflow  # half a unit in the last place
+def _limit(pair: Pair) -> float | None:
+    return pair.epilogue.limit if pair.epilogue and pair.limit is None else pair.limit
 
 
-def _error(got: Array, expected: Array, scale: Array, pair: Pair) -> Array:
-    excess = np.abs(got - expected)
-    excess -= _slack(got, expected, scale, pair)
+def _expected(pair: Pair, tile: Tile, c: Array) -> Expected:
+    """Its slack is for underflow, for an epilogue's own steps, and for the last rounding to a narrow C."""
+    reach = (_limit(pair) or 0) * _roundoff(c)
+
+    def sums(tile: Tile) -> Expected:
+        values = pair.matrix("reference")[tile]
+        if pair.limit is None:  # then only an epilogue can round
+            return Expected(values, np.abs(values, dtype=np.float64) if reach else None, pair.underflow)
+        return Expected(values, pair.matrix("scale")[tile], pair.underflow)
+
+    with np.errstate(all="ignore"):
+        if pair.epilogue:
+            start, stop, _ = tile[-1].indices(width := c.shape[-1])
+            shifts = range(0, pair.epilogue.parts * width, width)
+            found = pair.epilogue([sums((*tile[:-1], slice(start + x, stop + x))) for x in shifts], reach)
+        else:
+            found = sums(tile)
+        if c.itemsize >= 4 or not reach:
+            return found
+        largest = np.abs(found.values) + reach * found.scale + found.slack
+        return found._replace(slack=_FORMATS[c.dtype].half_ulp(largest) + found.slack)
+
+
+def _error(got: Array, expected: Expected, pair: Pair) -> Array:
+    values, scale, slack = expected
+    excess = np.abs(got - values)
+    excess -= slack
     is_within = excess <= 0  # the error is then 0, even on a scale of 0
+    if pair.limit is None:  # exact sums, among which a probe may have put NaN
+        is_within |= np.isnan(got) & np.isnan(values)
+    if pair.epilogue:
+        is_within |= np.isinf(slack)
     excess /= scale
     excess[is_within] = 0
     excess *= 1 / _roundoff(got)

@@ -1,6 +1,7 @@
 """The types that every other room speaks in."""
 
 from gemmlab.model.caveats import CAVEATS
+from gemmlab.model.epilogue import Epilogue, Expected
 from gemmlab.model.machine import ComputeDevice, Cpu, DeviceKind, Gpu, Machine, Target
 from gemmlab.model.precision import FORMATS, FULL, WIDE_FORMATS, Declared, Factors, Format, Precision, Sums
 from gemmlab.model.problem import NOISE, Call, Operation, Parameter, Problem, Transpose, Values
@@ -34,6 +35,8 @@ __all__ = [
     "Cpu",
     "Declared",
     "DeviceKind",
+    "Epilogue",
+    "Expected",
     "Factors",
     "Format",
     "Gpu",

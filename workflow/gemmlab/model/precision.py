@@ -40,6 +40,11 @@ class Format(NamedTuple):
         """A float's `finfo`."""
         return ml_dtypes.finfo(self.dtype)
 
+    def half_ulp(self, sizes: Any) -> Any:
+        """The most that rounding to this float moves numbers of these sizes."""
+        _, exponents = np.frexp(np.maximum(sizes, float(self.limits.smallest_normal)))
+        return np.ldexp(1.0, exponents - self.limits.nmant - 2)
+
 
 FORMATS = {
     row.name: row

@@ -5,12 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
+from itertools import repeat
 from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 from gemmlab.errors import UserError, suggest
-from gemmlab.model.precision import FULL, Declared, Format, Precision
+from gemmlab.model.epilogue import Epilogue
+from gemmlab.model.precision import FORMATS, FULL, Declared, Format, Precision
 from gemmlab.model.tensor import AXIS_WORDS, Array, Order, Role, Shape, Tensor, format_shape
-from gemmlab.model.variant import Params
+from gemmlab.model.variant import Params, format_params
 
 Call = Callable[[], object]
 Transpose = Literal["none", "a", "b", "both"]  # the factors that are stored transposed
@@ -44,11 +46,14 @@ class Problem:
         words += [f"transpose-{self.transpose}"] * (self.transpose != "none")
         return "-".join(words + [self.values] * (self.values != "uniform"))
 
-    def tensor(self, name: str, axes: str, role: Role = "factor") -> Tensor:
+    def tensor(self, name: str, axes: str, role: Role = "factor", per: Shape = ()) -> Tensor:
         """For an operation's `tensors`: one with the format and the order that its role implies."""
-        number = self.precision.input if role == "factor" else self.precision.output
+        number = {"factor": self.precision.input, "index": FORMATS["int32"]}.get(role, self.precision.output)
         order = "F" if role == "factor" and self.transpose in (name, "both") else self.operation.order
-        return Tensor(name, axes, tuple(map(self.sizes.__getitem__, axes)), number, role, order, follows=axes)
+        shape = tuple(
+            -(-self.sizes[axis] // step) for axis, step in zip(axes, per or repeat(1), strict=False)
+        )
+        return Tensor(name, axes, shape, number, role, order, "" if role == "index" else axes, per=per)
 
     def operands(self, params: Params | None = None) -> tuple[Tensor, ...]:
         """Its tensors, padded as the operation's params ask, or else without gaps."""
@@ -60,6 +65,14 @@ class Problem:
     @property
     def inputs(self) -> tuple[Tensor, ...]:
         return self.operands()[:-1]
+
+    @property
+    def factors(self) -> tuple[Tensor, ...]:
+        return tuple(each for each in self.operands() if each.role == "factor")
+
+    @property
+    def epilogue(self) -> Epilogue | None:
+        return self.operation.epilogue(self.precision)
 
     @property
     def output(self) -> Tensor:
@@ -74,8 +87,11 @@ class Problem:
         return replace(self, operation=self.operation.neutral())
 
     def named(self, name: str) -> Tensor:
-        """That input. Any other name, such as the reference's, stands for something like the output."""
-        return next((each for each in self.inputs if each.name == name), self.output)
+        """That tensor. Any other name, such as the reference's, stands for the sums before an epilogue."""
+        for each in self.operands():
+            if each.name == name:
+                return each
+        return self.tensor(name, self.output.axes, "output") if self.output.per else self.output
 
     def fitted(self, shapes: Iterable[Shape]) -> "Problem":
         """The one whose first tensors have these shapes; a UserError if they do not fit together."""
@@ -84,9 +100,11 @@ class Problem:
             whole = f"{tensor.label} is {format_shape(shape)}"
             if len(shape) != len(tensor.axes):
                 raise UserError(f"{whole}, but {self.operation.name} needs {' x '.join(tensor.axes)}.")
-            for axis, size, word in zip(tensor.axes, shape, AXIS_WORDS[-len(shape) :], strict=True):
+            words, steps = AXIS_WORDS[-len(shape) :], tensor.per or repeat(1)
+            for axis, size, word, step in zip(tensor.axes, shape, words, steps, strict=False):
                 part = f"{tensor.label} has {size} {word}"
-                if (first := known.setdefault(axis, (size, whole, part)))[0] != size:
+                first = known.setdefault(axis, (size * step, whole, part))
+                if -(-first[0] // step) != size:
                     what = "shapes" if axis in self.output.axes else "inner sizes"
                     raise UserError(f"the {what} differ: {first[1]} and {whole}, so {first[2]} but {part}.")
         return replace(self, shape=tuple(known[axis][0] for axis in self.operation.dimensions))
@@ -98,7 +116,7 @@ class Problem:
             if each.scalar:
                 found[each.scalar] = Parameter(each.scalar, self.precision.sums)
             found[each.name] = Parameter(
-                each.name, each.format, "input" if each.role == "factor" else "output"
+                each.name, each.format, "output" if each.role in ("output", "updated") else "input"
             )
             for name in filter(None, (f"ld{each.name}", each.ld)):
                 found.pop(name, None)
@@ -172,6 +190,11 @@ class Operation(ABC):
         return {each.name: words for each in fields(self) if (words := get_args(each.type))}
 
     @property
+    def multiples(self) -> Shape:
+        """What its sizes must be multiples of."""
+        return (1,) * len(self.dimensions)
+
+    @property
     def named_options(self) -> Params:
         return {name: self.options[name] for name in self.choices}
 
@@ -193,6 +216,22 @@ class Operation(ABC):
         """With options that leave a plain product, given an old C of zeros. The exact checks are made on that."""
         return self
 
+    def other_inputs(self, problem: Problem, seed: list[int]) -> dict[str, Array]:
+        """The inputs that are no factors, as they are timed."""
+        return {}
+
+    def neutral_inputs(self, problem: Problem) -> dict[str, Array]:
+        """The same, such that they leave a plain product. The exact checks and the probes have these."""
+        return {}
+
+    def marked_terms(self, problem: Problem, seed: list[int]) -> dict[str, Array]:
+        """Inputs and an exact reference that show a mistake which `neutral_inputs` hide. Needed with those."""
+        raise NotImplementedError
+
+    def epilogue(self, precision: Precision) -> Epilogue | None:
+        """What makes C of the sums, which are what `reference`, `scale` and the terms then describe."""
+        return None
+
     def variations(self, precision: Precision) -> Sequence["Operation"]:
         """With the options that a kernel must also get right, whichever are timed."""
         return []
@@ -210,6 +249,10 @@ class Operation(ABC):
         for name, size, largest in zip(self.dimensions, shape, self.largest, strict=True):
             if not 1 <= size <= largest:
                 raise UserError(f"{name} is {size}, but must be from 1 to {largest}.")
+        for name, size, step in zip(self.dimensions, shape, self.multiples, strict=True):
+            if size % step:
+                kind = format_params(self.named_options) or self.name
+                raise UserError(f"{name} is {size}, but with {kind} it must be a multiple of {step}.")
         return shape
 
     def shape_like(self, m: int, n: int, k: int) -> Shape:

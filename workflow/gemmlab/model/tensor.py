@@ -10,7 +10,8 @@ Array = Any  # NumPy's or CuPy's
 Shape = tuple[int, ...]
 Order = Literal["C", "F"]  # of the last two axes: row-major or column-major
 # `dtype`, `transpose`, `values` and `files` are about the factors. An output that is read first is updated.
-Role = Literal["factor", "output", "updated"]
+# An addend is added to the sums, and an index says which parts of the factors meet.
+Role = Literal["factor", "addend", "index", "output", "updated"]
 Item = TypeVar("Item")
 
 AXIS_WORDS = ("batches", "rows", "columns")
@@ -39,6 +40,7 @@ class Tensor(NamedTuple):
     ld: str = ""  # the parameter that gives its stride. Only with one can it have gaps
     padded: int | None = None  # that stride, in elements
     scalar: str = ""  # the option that it is multiplied by, which is the parameter before it
+    per: Shape = ()  # for each axis, how much of its dimension one element stands for, unless all are 1
 
     @property
     def label(self) -> str:
@@ -76,7 +78,7 @@ class Tensor(NamedTuple):
         """In elements. Raises ValueError unless the array lies as this tensor does."""
         sizes, steps = stored(array.shape, self.order), stored(array.strides, self.order)
         *outer, length = sizes
-        stride: int = max(length, steps[-2] // self.format.bytes) if self.ld else length
+        stride: int = max(length, steps[-2] // self.format.bytes) if self.ld and outer else length
         wanted = [math.prod([*outer, stride][axis:]) for axis in range(1, len(sizes))] + [1]
         for size, step, elements in zip(sizes, steps, wanted, strict=True):
             if size > 1 and step != elements * self.format.bytes:

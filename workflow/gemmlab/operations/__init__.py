@@ -4,8 +4,9 @@ from gemmlab.model import Operation
 from gemmlab.operations.add import Add
 from gemmlab.operations.batched import Batched
 from gemmlab.operations.gemm import Gemm
+from gemmlab.operations.linear import Linear
 from gemmlab.operations.matmul import Matmul
 
 OPERATIONS: dict[str, Operation] = {
-    operation.name: operation for operation in (Matmul(), Add(), Batched(), Gemm())
+    operation.name: operation for operation in (Matmul(), Add(), Batched(), Gemm(), Linear())
 }

@@ -17,10 +17,16 @@ def launches(
     A grid has at `most` so many blocks along each, so a larger problem is cut into pieces.
     """
     steps = dict(zip(stored(problem.output.axes, problem.output.order)[::-1], (*tile, 1), strict=False))
+    sizes = dict(zip(problem.output.axes, problem.output.shape, strict=True))
     cuts = [
-        [slice(start, start + step * blocks) for start in range(0, problem.sizes[axis], step * blocks)]
+        [slice(start, start + step * blocks) for start in range(0, sizes[axis], step * blocks)]
         for (axis, step), blocks in zip(steps.items(), most, strict=False)
     ]
+    for axis, cut_up in zip(steps, cuts, strict=True):
+        if len(cut_up) == 1:
+            cut_up[0] = slice(None)
+        elif sizes[axis] != problem.sizes[axis] or any(each.role == "index" for each in problem.inputs):
+            raise Skip(f"it needs more blocks than a grid has, and {problem.operation.name} cannot be cut up")
     for cut in itertools.product(*cuts):
         parts = dict(zip(steps, cut, strict=True))
         pieces = [
@@ -33,5 +39,6 @@ def launches(
         except ValueError as reason:
             raise Skip(f"it needs more blocks than a grid has, and cannot be cut up: {reason}") from None
         arguments = (values[each.name] for each in piece.parameters() if each.is_declared)
-        grid = tuple(-(-piece.sizes[axis] // step) for axis, step in steps.items())
+        covered = dict(zip(piece.output.axes, piece.output.shape, strict=True))
+        grid = tuple(-(-covered[axis] // step) for axis, step in steps.items())
         yield grid, tuple(np.int32(x) if isinstance(x, int) else x for x in arguments)

@@ -16,7 +16,7 @@ import numpy as np
 
 from gemmlab.catalog import Kernel, Task
 from gemmlab.errors import BuildError, Skip
-from gemmlab.model import AXES, Array, Call, Params, Problem, Tensor, stored
+from gemmlab.model import AXES, Array, Call, Operation, Params, Problem, Tensor, stored
 from gemmlab.toolchains.base import Build, Compiler
 from gemmlab.toolchains.builder import Builder
 from gemmlab.toolchains.native import run
@@ -45,10 +45,11 @@ class Inspector(Builder):
             self.prepare([*arguments.values()], params | problem.operation.named_options, problem.transpose)
         return list(self._builds.values())
 
-    def _problem_of(self, kernel: Kernel, arrays: Sequence[Array]) -> Problem:
+    def _problem_of(self, kernel: Kernel, operation: Operation, arrays: Sequence[Array]) -> Problem:
+        problem = replace(self._problem, operation=operation)
         if kernel is self.kernel:
-            return self._problem
-        return replace(self._problem, transpose=self._layout(kernel, arrays))  # it may have turned them over
+            return problem
+        return replace(problem, transpose=self._layout(kernel, arrays))  # it may have turned them over
 
     def _compiled(self, compiler: Compiler, task: Task) -> Call:
         self.load(compiler, unit := self.unit_of(task))

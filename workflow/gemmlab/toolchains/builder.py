@@ -5,14 +5,13 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import ContextVar
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from gemmlab.catalog import Kernel, Task
 from gemmlab.catalog.languages import language_of
 from gemmlab.errors import BuildError, Skip, Unavailable, UserError, suggest
-from gemmlab.model import Array, Call, Params, Precision, Problem, Resources, Transpose
+from gemmlab.model import Array, Call, Operation, Params, Precision, Problem, Resources, Transpose
 from gemmlab.runtimes import RUNTIMES
 from gemmlab.runtimes.cpu.describe import features
 from gemmlab.storage import digest
@@ -87,7 +86,7 @@ class Builder:
         operation = kernel.operation.with_options(
             options | {each: given.pop(each) for each in example.scalars}
         )
-        problem = replace(self._problem_of(kernel, arrays := list(given.values())), operation=operation)
+        problem = self._problem_of(kernel, operation, arrays := list(given.values()))
         for key in params.keys() - kernel.defaults(self.precision).keys() - options.keys():
             raise BuildError(f"{name} has no param '{key}'. {suggest(key, kernel.header.params)}")
         params = {key: params.get(key, default) for key, default in kernel.header.params.items()}
@@ -232,9 +231,9 @@ class Builder:
                 self.note(ON_PATH + program, state)
             self._toolchains[name] = digest(name, settings, versions, programs, features())
 
-    def _problem_of(self, kernel: Kernel, arrays: Sequence[Array]) -> Problem:
+    def _problem_of(self, kernel: Kernel, operation: Operation, arrays: Sequence[Array]) -> Problem:
         """A compiled kernel takes whatever pointer it is given, and makes garbage of a wrong one."""
-        problem = kernel.operation.example(self.precision, self._layout(kernel, arrays))
+        problem = operation.example(self.precision, self._layout(kernel, arrays))
         library = "NumPy" if kernel.header.scope == "host" else RUNTIMES[kernel.runtime].arrays
         for array, operand in zip(arrays, problem.operands(), strict=True):
             packages = {name for kind in type(array).__mro__ for name in kind.__module__.split(".")}

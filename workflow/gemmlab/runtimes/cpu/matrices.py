@@ -31,6 +31,17 @@ class HostMatrices:
         with np.errstate(invalid="ignore"):
             return all(list(map_tiles(holds, lines.shape, "C")))
 
+    def is_within_chosen(self, lines: Array, number: Format, choices: Array, low: Array, high: Array) -> bool:
+        def holds(tile: Tile) -> bool:
+            got = lines[tile].view(number.dtype)
+            least, most = (each.view(number.dtype).reshape(2, *lines.shape)[:, *tile] for each in (low, high))
+            first, second = (got >= least) & (got <= most)
+            is_second = choices[tile[1]].astype(bool)
+            return bool((first & ~is_second | second & is_second).all())
+
+        with np.errstate(invalid="ignore"):
+            return all(list(map_tiles(holds, lines.shape, "C")))
+
 
 def _flipped(part: Array, number: Format, signs: Signs, tile: Tile, out: Array | None) -> Array:
     for marks in (signs.lines[tile[0], None], signs.places[tile[1]]):

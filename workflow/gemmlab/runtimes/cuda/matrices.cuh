@@ -48,6 +48,16 @@ template <class Bits> __device__ void find_as(const Matrix& matrix, const void* 
     });
 }
 
+// Each bound is two matrices, one after the other, and a place's sign chooses between them.
+template <class Bits> __device__ void find_chosen_as(const Matrix& matrix, const void* low, const void* high, int* found) {
+    for_each<Bits>(matrix, [&](Bits& bits, Size line, Size place) {
+        const Size at = (matrix.place_signs[place] * matrix.lines + line) * matrix.length + place;
+        const Bits least = static_cast<const Bits*>(low)[at], most = static_cast<const Bits*>(high)[at];
+        const Bits got = rank(matrix, bits);
+        if (got < rank(matrix, least) || got > rank(matrix, most)) *found = 1;
+    });
+}
+
 #define BY_SIZE(function, ...)                                          \
     if (matrix.bytes == 1) function<unsigned char>(__VA_ARGS__);        \
     else if (matrix.bytes == 2) function<unsigned short>(__VA_ARGS__);  \
@@ -62,6 +72,10 @@ extern "C" __global__ void flip(Matrix matrix) { BY_SIZE(flip_as, matrix); }
 
 extern "C" __global__ void find_outlier(Matrix matrix, const void* low, const void* high, int* found) {
     BY_SIZE(find_as, matrix, low, high, found);
+}
+
+extern "C" __global__ void find_chosen_outlier(Matrix matrix, const void* low, const void* high, int* found) {
+    BY_SIZE(find_chosen_as, matrix, low, high, found);
 }
 
 // All ones are a NaN in every format. A block takes all the shared memory that it can get, and lingers, so that the

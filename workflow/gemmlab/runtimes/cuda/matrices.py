@@ -21,6 +21,7 @@ class DeviceMatrices:
             module.get_function, ("fill", "flip", "find_outlier", "poison_shared")
         )
         self._restore = module.get_function("restore")
+        self._find_chosen_outlier = module.get_function("find_chosen_outlier")
         limits = cupy.cuda.Device().attributes
         self._multiprocessors = limits["MultiProcessorCount"]
         self._shared_bytes = limits["MaxSharedMemoryPerBlockOptin"]
@@ -43,6 +44,11 @@ class DeviceMatrices:
     def is_within(self, lines: Array, number: Format, signs: Signs, low: Array, high: Array) -> bool:
         found = cupy.zeros(1, np.int32)
         _launch(self._find_outlier, lines, number.is_float, tuple(map(self.keep, signs)), low, high, found)
+        return not found.get()[0]
+
+    def is_within_chosen(self, lines: Array, number: Format, choices: Array, low: Array, high: Array) -> bool:
+        found, kept = cupy.zeros(1, np.int32), self.keep(choices)
+        _launch(self._find_chosen_outlier, lines, number.is_float, (kept, kept), low, high, found)
         return not found.get()[0]
 
     def poison_shared(self) -> None:

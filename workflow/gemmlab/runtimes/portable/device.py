@@ -19,7 +19,7 @@ MOST_LOCAL_BYTES = 2**16  # that a GPU gives a group; a CPU's driver offers more
 LOCAL_BYTES_OF_THE_DRIVER = 1024  # left free, as a driver may add a little of its own to a launch
 GROUP = 64
 GROUPS_PER_UNIT = 16  # enough to reach every compute unit, and to fill it
-FILL, FLIP, FIND_OUTLIER, RESTORE = range(4)  # the steps in elements.h
+FILL, FLIP, FIND_OUTLIER, RESTORE, FIND_CHOSEN_OUTLIER = range(5)  # the steps in elements.h
 
 
 class PortableDevice(ABC):
@@ -103,9 +103,16 @@ class PortableDevice(ABC):
         self._step(FLIP, lines, number.is_float, *map(self.keep, signs))
 
     def is_within(self, lines: Array, number: Format, signs: Signs, low: Array, high: Array) -> bool:
+        return self._finds_none(FIND_OUTLIER, lines, number, *map(self.keep, signs), low, high)
+
+    def is_within_chosen(self, lines: Array, number: Format, choices: Array, low: Array, high: Array) -> bool:
+        kept = self.keep(choices)
+        return self._finds_none(FIND_CHOSEN_OUTLIER, lines, number, kept, kept, low, high)
+
+    def _finds_none(self, step: int, lines: Array, number: Format, *arrays: Array) -> bool:
         self._found.host[0] = 0
         self._found.push()
-        self._step(FIND_OUTLIER, lines, number.is_float, *map(self.keep, signs), low, high)
+        self._step(step, lines, number.is_float, *arrays)
         self._found.pull()
         return not self._found.host[0]
 

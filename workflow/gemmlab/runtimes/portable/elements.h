@@ -8,7 +8,7 @@
 
 typedef unsigned long Word;
 typedef GLOBAL unsigned char* Bytes;
-enum { FILL, FLIP, FIND_OUTLIER, RESTORE };
+enum { FILL, FLIP, FIND_OUTLIER, RESTORE, FIND_CHOSEN_OUTLIER };
 
 static inline Word load(Bytes start, Word at, Word size) {
     if (size == 8) return ((GLOBAL Word*)start)[at];
@@ -31,7 +31,8 @@ static inline Word rank(Word bits, Word sign, Word is_float) {
 }
 
 // One work-item's share. `value` is the filler for FILL, and otherwise says whether the elements are floats.
-// RESTORE copies from `low`. The groups take turns at pieces of lines, and a group's items at the elements of a piece.
+// RESTORE copies from `low`. For FIND_CHOSEN_OUTLIER each bound is two matrices, and a place's sign chooses one.
+// The groups take turns at pieces of lines, and a group's items at the elements of a piece.
 static inline void visit(Word group, Word groups, Word item, Word items,
                          Word step, Word lines, Word length, Word stride, Word size, Word value,
                          Bytes matrix, Bytes line_signs, Bytes place_signs, Bytes low, Bytes high, Bytes found) {
@@ -39,11 +40,12 @@ static inline void visit(Word group, Word groups, Word item, Word items,
     for (Word turn = group; turn < lines * pieces; turn += groups) {
         const Word line = turn / pieces, first = turn % pieces * piece;
         for (Word place = first + item; place < first + piece && place < length; place += items) {
-            const Word at = line * stride + place, in_bounds = line * length + place;
+            const Word choice = step == FIND_CHOSEN_OUTLIER ? place_signs[place] : 0;
+            const Word at = line * stride + place, in_bounds = (choice * lines + line) * length + place;
             Word bits = step == FILL ? value : step == RESTORE ? load(low, in_bounds, size) : load(matrix, at, size);
-            if (step != FILL && step != RESTORE && line_signs[line] != place_signs[place])
+            if ((step == FLIP || step == FIND_OUTLIER) && line_signs[line] != place_signs[place])
                 bits = value ? bits ^ sign : negated(bits, sign);
-            if (step != FIND_OUTLIER)
+            if (step != FIND_OUTLIER && step != FIND_CHOSEN_OUTLIER)
                 store(matrix, at, size, bits);
             else if (rank(bits, sign, value) < rank(load(low, in_bounds, size), sign, value) ||
                      rank(bits, sign, value) > rank(load(high, in_bounds, size), sign, value))
