@@ -36,7 +36,7 @@ def number(value: float, noise: float = 0.01) -> str:
     first = math.floor(math.log10(value))
     last = math.floor(math.log10(value * noise)) if noise else first - 3
     last = min(max(last, first - 3), first - 1)
-    return f"{round(value, -last):,.{max(0, -last)}f}"
+    return f"{round(float(value), -last):,.{max(0, -last)}f}"  # NumPy's own rounding is inexact
 
 
 def prefixed(highest: float, unit: str) -> tuple[float, str]:
