@@ -96,3 +96,11 @@ def test_the_macros_typeset_and_only_claims_fail(tmp_path):
         r"\documentclass{article}\input{paper/numbers}\begin{document}[\Best;\size;\Absent]\end{document}"
     )
     assert "[4.01;1,024;??]" in "".join(typeset(tmp_path / "t.tex").split())
+
+
+@pytest.mark.parametrize(("name", "is_doubtful"), [("cpu_noisy", True), ("cpu_slow", False)])
+def test_a_claim_says_whether_its_times_are_doubtful(name, is_doubtful):
+    found = result(
+        f'experiment: troubled, where: kernel == "{name}", value: gflops, reduce: min, at_least: 1'
+    )
+    assert found.verdict == "holds" and str(found).endswith("a doubtful time.") == is_doubtful

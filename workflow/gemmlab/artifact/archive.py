@@ -6,12 +6,11 @@ from posixpath import normpath, relpath
 from typing import Any
 
 from gemmlab.artifact import container, privacy, rules, software
-from gemmlab.artifact.own_files import OwnFiles
+from gemmlab.artifact.own_files import OwnFiles, first_few
 from gemmlab.artifact.portable import config_file, is_of_gemmlab, portable
 from gemmlab.artifact.readme import readme
 from gemmlab.artifact.study import finished_runs
 from gemmlab.records.store import Run
-from gemmlab.report.wording import listing
 from gemmlab.storage import file_stem, ledger
 from gemmlab.study.config.files import layered
 from gemmlab.study.config.model import resolve
@@ -40,7 +39,7 @@ def archive(
     if snakefile and _PROFILE.is_file():
         submits = re.search(rb"executor|account", _PROFILE.read_bytes())
         files.contents[str(_PROFILE)] = ROOT / _PROFILE if submits else _PROFILE
-    if empty := listing(place for place, content in files.contents.items() if content == b""):
+    if empty := first_few([place for place, content in files.contents.items() if content == b""]):
         files.notes.append(f"Only looked at, and so packed empty unless `paper.sources` names it: {empty}.")
 
     # The project lies deep enough for the files beside it, under no name of the user's.

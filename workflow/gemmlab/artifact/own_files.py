@@ -57,6 +57,10 @@ def is_users(key: str, state: str) -> bool:
     return not path.exists() or path.stat().st_uid == project.stat().st_uid
 
 
+def first_few(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + (f", and {len(names) - 5} more" if len(names) > 5 else "")
+
+
 def is_never_packed(path: Path) -> bool:
     return bool(_NEVER & set(path.parts))
 
@@ -133,9 +137,8 @@ class OwnFiles:
         }
         paths = {path for path in paths if path.is_file() and not is_installed(path.resolve())}
         if names := sorted(str(path) for path in paths if not path.is_relative_to(sys.base_prefix)):
-            more = f", and {len(names) - 5} more" if len(names) > 5 else ""
             self.notes.append(
-                f"Read, but left out as this machine's software or settings: {', '.join(names[:5])}{more}."
+                f"Read, but left out as this machine's software or settings: {first_few(names)}."
             )
 
     def place_of(self, path: str | Path) -> str:

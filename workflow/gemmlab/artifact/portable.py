@@ -1,6 +1,7 @@
 """The study's config as it applies on any machine, with the files that it leads to."""
 
 import copy
+from contextlib import suppress
 from pathlib import Path
 from posixpath import dirname, normpath
 from typing import Any
@@ -66,12 +67,7 @@ def config_file(settings: dict[str, Any], originals: list[Path]) -> bytes:
     """Beside the keys that the user's own rules read, if there are any."""
     whole: dict[str, Any] = {}
     for path in originals:
-        try:
+        with suppress(yaml.YAMLError, ValueError):  # only gemmlab's reader takes it, so no rule reads it
             whole |= yaml.safe_load(decoded(path.read_bytes())) or {}
-        except (
-            yaml.YAMLError,
-            ValueError,
-        ):  # only gemmlab's reader takes it, so no rule of the user's reads it
-            continue
     whole = whole | {SECTION: settings} if SECTION in whole else settings
     return yaml.safe_dump(whole, sort_keys=False, default_flow_style=None, allow_unicode=True).encode()

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 from gemmlab.artifact import claims, container
 from gemmlab.artifact.portable import config_file
@@ -164,8 +164,8 @@ def _verdict(pairs: list[claims.Pair], published: Run, measured: Run | None) -> 
         for each in own
         if each.verdict != "holds"
     ]
-    verified = [(each["status"] == "ok").sum() for each in (table, results_table(published))]
-    counts = "{} rows are verified here, and {} were published.".format(*verified)
+    here, then = ((each["status"] == "ok").sum() for each in (table, results_table(published)))
+    counts = f"{here} rows are verified here, and {then} were published."
     if faults:
         print(f"\nNot reproduced: {one_line(listing(faults))}. {counts}")
     elif own:
@@ -178,9 +178,8 @@ def _verdict(pairs: list[claims.Pair], published: Run, measured: Run | None) -> 
 
 
 def _print_table(header: list[str], rows: list[list[str]]) -> None:
-    console, table = Console(markup=False, highlight=False, emoji=False), Table(box=None, pad_edge=False)
-    for heading in header:
-        table.add_column(one_line(heading), overflow="fold")
+    console = Console(markup=False, highlight=False, emoji=False)
+    table = Table(*(Column(one_line(each), overflow="fold") for each in header), box=None, pad_edge=False)
     for row in rows:
         table.add_row(*map(one_line, row))
     console.width = console.width if console.is_terminal else 300

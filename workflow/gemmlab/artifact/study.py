@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 import gemmlab
-from gemmlab.artifact.own_files import is_users, source_of
+from gemmlab.artifact.own_files import first_few, is_users, source_of
 from gemmlab.artifact.privacy import without_folders
 from gemmlab.artifact.software import installed
 from gemmlab.catalog import Kernel
@@ -31,6 +31,7 @@ from gemmlab.toolchains.cache import ABSENT, state_of
 
 # On the rows of a run that passed, given that its kernels are the same.
 _WITHOUT_BEARING = {"machine", "cluster", "roofs", "timeout", "preset", "kernel_dirs"}
+_NO_SNAKEFILE = "If the Snakefile computes the config, write that into a file: `archive` runs no Snakefile."
 
 
 def finished_runs(config: Config) -> list[Run]:
@@ -44,17 +45,16 @@ def finished_runs(config: Config) -> list[Run]:
         )
     run = load_run(folder)
     if changes := list(dict.fromkeys(_changes(config, run))):
-        more = f", and {len(changes) - 5} more" if len(changes) > 5 else ""
         raise UserError(
-            f"{folder} is out of date. What has changed since it was measured: {', '.join(changes[:5])}{more}. "
-            f"Run the study again, or give `archive` the options of its command: {run.manifest.command}"
+            f"{folder} is out of date. What has changed since it was measured: {first_few(changes)}. Run the study "
+            f"again, or give `archive` the options of its command: {run.manifest.command}\n{_NO_SNAKEFILE}"
         )
     if (numbers := folder / "paper/numbers.json").is_file():
         names = re.findall(r'"(\w+)":', decoded(numbers.read_bytes()))
         if lost := [name for name in names if name not in config.paper.numbers]:
             raise UserError(
                 f"{numbers} has {listing(lost)}, which the config lacks. If you dropped a number, delete that file. "
-                "If the Snakefile computes it, write it into the config: `archive` runs no Snakefile."
+                + _NO_SNAKEFILE
             )
     if not passed(table := results_table(run)):
         failed = table[table["status"].isin(FAILED)]

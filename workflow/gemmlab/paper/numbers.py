@@ -18,7 +18,7 @@ from gemmlab.paper.selection import select
 from gemmlab.paper.values import cells_of, valued
 from gemmlab.records.store import Run
 from gemmlab.report.marks import mark_notes, untimed_note
-from gemmlab.report.wording import listing, one_line, prose
+from gemmlab.report.wording import DOUBT, listing, one_line, prose
 
 # The commands of LaTeX and its usual packages that a number might be named like. `\newcommand` refuses the rest.
 _LATEX_COMMANDS = re.compile(
@@ -52,6 +52,7 @@ class Result:
         return prose(
             f"{self.name} {verdict}.",
             self.reason or f"It is {self.text}{self.bounds and f', which is {self.bounds}'}.",
+            DOUBT in self.notes and "It rests on a doubtful time.",
         )
 
 
