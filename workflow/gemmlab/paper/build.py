@@ -28,8 +28,8 @@ def check_paper(paper: Paper, style: Style, planned: Run, stored: Sequence[Run])
             shown = select(rows, selection, {})
             for row in shown[shown["status"].isin(FAILED)].itertuples():
                 raise UserError(
-                    f"{row.kernel} is `{row.status}` in the run of {row.machine}. Mend it and measure there again, "
-                    'or leave its rows out, as with `where: status == "ok"`.',
+                    f"{row.kernel} is `{row.status}` in the run of {row.machine}. Mend it and measure there with "
+                    """--config 'paper={}', or leave its rows out, as with `where: status == "ok"`.""",
                     ("paper", key, name),
                 )
 
