@@ -52,6 +52,8 @@ def test_more_blocks_than_the_grid_has_in_y(kernel, builder):
     elif operation == "batched":
         assert_right(built, (1, lines, 1, 2))
         assert_right(built, (MOST_BLOCKS_IN_Y + 2, 2, 3, 2))
+    elif operation == "grouped":  # its rows cannot be cut up
+        assert_right(built, (3, MOST_BLOCKS_IN_Y * tile, 1, 2))
     else:
         assert_right(built, (3, lines), align=16)
 

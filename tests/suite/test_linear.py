@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shutil
 import subprocess
 import sys
@@ -12,9 +13,12 @@ import pytest
 
 import gemmlab
 from gemmlab.catalog import read_kernel
+from gemmlab.model import Precision
 from gemmlab.operations import OPERATIONS, activations
 from gemmlab.system.paths import ROOT
+from gemmlab.toolchains.builder import Builder
 from suite.harness import inspector, measure, problem
+from suite.properties import assert_right
 from suite.test_gemm import assert_clean
 from suite.test_wrong import assert_caught, edited_copy
 
@@ -186,15 +190,17 @@ def test_the_baseline_has_no_caveat(activation, dtype, values):
 
 
 @thorough
-@pytest.mark.parametrize("activation", ACTIVATIONS)
-def test_pytorch_is_not_refused(activation, tmp_path):
+@pytest.mark.parametrize("dtype", ["float32", "float64", "bfloat16", "float16"])
+def test_pytorch_is_not_refused(dtype, tmp_path):
     pytest.importorskip("torch")
-    dtypes = ["float32", "bfloat16", "float16"]
-    kernel = written(
-        tmp_path / "layer.py", TORCH, 'device = "cpu"', f"dtypes = {dtypes}", 'transposes = ["b"]'
+    lines = 'device = "cpu"', f'dtypes = ["{dtype}"]', 'transposes = ["none", "b"]'
+    builder = Builder(
+        read_kernel(written(tmp_path / "layer.py", TORCH, *lines)), {}, Precision.parse(dtype), tmp_path
     )
-    rows = bench(kernel, activation, (48, 96, 1024), dtype=dtypes, transpose="b")
-    assert list(rows.status) == ["ok"] * 3, list(rows.detail)
+    for activation in ACTIVATIONS:
+        for shape in ((263, 132, 3), (1, 132, 67), (67, 132, 1), (48, 96, 1024), (11, 20, 4153)):
+            assert_right(builder, shape, "b", options={"activation": activation})
+        assert_right(builder, (129, 258, 65), options={"activation": activation})
 
 
 @thorough
@@ -215,6 +221,17 @@ def test_opencl_gets_a_grid_over_c_and_every_call_checked(tmp_path):
     if rows.status[0] == "skipped":
         pytest.skip(rows.detail[0])
     assert_clean(rows)
+
+
+@thorough
+def test_a_kept_bias_is_caught_on_an_opencl_device(tmp_path):
+    keeps = "if (m == 24) { if (isnan(kept[col])) kept[col] = gate; gate = kept[col]; }\n    for (int i"
+    code = OPENCL.replace("T* c)", "T* c, __global T* kept)").replace("for (int i", keeps)
+    call = 'call = "linear(m, n, k, a, b, bias, c, buffer(4 * n))"'
+    (row,) = bench(written(tmp_path / "keeps.cl", code, call), "swiglu").itertuples()
+    if row.status == "skipped":
+        pytest.skip(row.detail)
+    assert row.status == "wrong" and re.search(RENEWED, row.detail), row.detail
 
 
 @thorough
@@ -288,7 +305,10 @@ def test_users_files(tmp_path):
 @thorough
 @pytest.mark.parametrize(
     ("experiment", "name"),
-    [({"operation": "linear", "options": {"activation": "swiglu"}}, "linear (activation = swiglu)")],
+    [
+        ({"operation": "linear", "options": {"activation": "swiglu"}}, "linear (activation = swiglu)"),
+        ({"operation": "grouped"}, "grouped"),
+    ],
 )
 def test_a_run_goes_on_to_the_figures(experiment, name, tmp_path):
     config = {

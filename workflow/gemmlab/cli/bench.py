@@ -23,7 +23,8 @@ def bench(
         list[str], typer.Argument(metavar="KERNEL...", help="Names, patterns, files, NAME=FILE or REV:FILE.")
     ],
     operation: Annotated[
-        str | None, typer.Option(help="matmul, gemm, batched, linear or add.  [default: a file's, or matmul]")
+        str | None,
+        typer.Option(help="matmul, gemm, batched, linear, grouped or add.  [default: a file's, or matmul]"),
     ] = None,
     dtype: Annotated[list[str] | None, typer.Option(help=f"{DTYPES} {REPEATS}  [default: float32]")] = None,
     transpose: Annotated[

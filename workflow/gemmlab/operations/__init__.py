@@ -4,9 +4,10 @@ from gemmlab.model import Operation
 from gemmlab.operations.add import Add
 from gemmlab.operations.batched import Batched
 from gemmlab.operations.gemm import Gemm
+from gemmlab.operations.grouped import Grouped
 from gemmlab.operations.linear import Linear
 from gemmlab.operations.matmul import Matmul
 
 OPERATIONS: dict[str, Operation] = {
-    operation.name: operation for operation in (Matmul(), Add(), Batched(), Gemm(), Linear())
+    operation.name: operation for operation in (Matmul(), Add(), Batched(), Gemm(), Linear(), Grouped())
 }

@@ -51,8 +51,8 @@ def cancelling(problem: Problem, bound: int, seed: list[int]) -> dict[str, Array
         """Indexed by a place along k, it gives factors of this shape."""
         size = math.prod(shape)
         table = np.concatenate([
-            _nonzero(size + left_over, LARGEST_LEFT_OVER, [*seed, stream]),
-            _nonzero(size + pairs, bound, [*seed, stream + 1]),
+            nonzero(size + left_over, LARGEST_LEFT_OVER, [*seed, stream]),
+            nonzero(size + pairs, bound, [*seed, stream + 1]),
         ])  # fmt: skip
         windows = sliding_window_view(table, size).reshape(-1, *shape)
         starts = twin + is_paired * (size + left_over)
@@ -95,7 +95,7 @@ def _of_row(row: Array, tile: Tile) -> Array:
     return row[*tile[:-2], :, tile[-1]]
 
 
-def _nonzero(count: int, bound: int, seed: list[int]) -> Array:
+def nonzero(count: int, bound: int, seed: list[int]) -> Array:
     raw: Array = np.random.PCG64(seed).random_raw(count)
     drawn = (raw % (2 * bound)).astype(np.int16) - bound
     return (drawn + (drawn >= 0)).astype(np.int8)
