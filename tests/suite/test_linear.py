@@ -332,3 +332,4 @@ def test_a_run_goes_on_to_the_figures(experiment, name, tmp_path):
     assert rows.groupby("m").checksum.nunique().tolist() == [1, 1, 1]
     assert (run / "figures/layer-throughput.svg").exists()
     assert name in (run / "tables/layer.md").read_text()
+    assert ("With an activation" in (run / "report.html").read_text()) == ("options" in experiment)

@@ -182,6 +182,8 @@ def _accuracy(timed: Timed) -> Iterable[str]:
     if any(each.input.is_narrow for each in precisions) or any(record.kernel.sums for record, _ in rounded):
         yield "For narrow floats its terms cancel, so that the type holds that result."
     yield "Each checksum is the CRC-32 of an exact result."
+    if any(record.problem(each).epilogue for record, each in rounded):
+        yield "With an activation, that result is the sums before it, and C had to follow from them within rounding."
 
 
 def _timing(timed: Timed) -> Iterable[str]:
