@@ -111,7 +111,7 @@ def test_each_broken_kernel_gets_its_own_file_and_fix(gemmlab):
         ("gpu_vectorized --operation matmul", "It is a kernel of the operation add."),
         ("my_kernels/my_lops.c", "Did you mean 'my_kernels/my_loops.c'?"),
         ("elsewhere/cpu_naive.c", "there is no file elsewhere/cpu_naive.c"),
-        ("B.txt", "a kernel is a file that ends in one of .c, .cpp, .cc, .cxx, .cu, .cl, .py"),
+        ("B.txt", "a kernel is a file that ends in one of .c, .cpp, "),
         (f"my_loops.c '{SHIPPED}/add/omp_naive.c'", "omp_naive.c is a kernel for add, not for matmul"),
         ("my_loops --operation mamul", "--operation: unknown operation 'mamul'. Did you mean 'matmul'?"),
         ("my_loops --dtype flaot32", "--dtype: unknown dtype 'flaot32'. Did you mean 'float32'?"),

@@ -139,7 +139,7 @@ def test_a_fingerprint_covers_the_search(planned):
         ("sweep: {flags: '-Wl,-s'}", "put a flag that has commas in quotes"),
         (
             "sweep: {compiler: gcc}, kernels: cpu_numpy",
-            "for kernels in C or C\\+\\+, and the experiment has none",
+            "for kernels in C, C\\+\\+ or Fortran, and the experiment has none",
         ),
     ],
 )
