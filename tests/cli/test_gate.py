@@ -86,6 +86,7 @@ def test_a_header_in_the_config_is_as_old_as_the_revision(repository):
     assert kernel_of("k.c", catalog).header.params["AGE"] == 2
 
 
+@pytest.mark.thorough
 def test_an_old_kernel_that_reads_todays_file_is_refused(gemmlab, repository):
     reads = "import os\n" + PAUSE.format("SECONDS") + "\nSECONDS = float(os.popen('cat seconds').read())"
     commit({"k.py": KERNEL, "_pause.py": reads, "seconds": "0.001"})

@@ -82,6 +82,7 @@ def test_a_killed_run_leaves_no_process_and_resumes_and_an_edit_does_not_reach_a
     assert after["kernel"]["sources"] == {"after.py": planned}
 
 
+@pytest.mark.thorough
 def test_a_long_name_in_another_alphabet_and_a_typo_in_an_unused_file_stop_nothing(lab):
     lab.add_kernel(name := "я" * 46)
     lab.write("kernels/unused.c", '// /// kernel\n// operaton = "matmul"\n// ///\n')

@@ -51,6 +51,7 @@ def check_that_it_is_verified_again(run, make_it_wrong):
     assert run().measurements[0].status == "wrong"
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("is_right", "change"),
     [

@@ -85,6 +85,7 @@ def test_a_second_run_writes_nothing_and_converts_no_file_again(lab):
     assert len(list(lab.folder.glob("results/inputs/files/*.npy"))) == 2
 
 
+@pytest.mark.thorough
 def test_tidying_up_measures_nothing_and_loses_nothing(lab, tmp_path):
     copy = lab.copy_to(tmp_path)
     shutil.rmtree(copy.folder / ".snakemake")
@@ -137,6 +138,7 @@ def test_an_edited_file_stops_the_run_before_any_job(lab, tmp_path, name):
     assert (copy.results / name).read_text() == "edited by hand" and copy.trace() == lab.trace()
 
 
+@pytest.mark.thorough
 def test_forcing_measures_again_beside_the_old_records(tmp_path):
     lab = Lab(tmp_path)
     lab.configure({"one": {"shapes": [8], "kernels": ["cpu_numpy"]}})

@@ -57,6 +57,7 @@ def test_a_matrix_file_must_fit_the_containers_memory(tmp_path, monkeypatch):
         read_matrix(path, "float32")
 
 
+@pytest.mark.thorough
 def test_without_a_home_and_with_jobs_in_the_profile_jobs_run_and_each_alone(tmp_path, monkeypatch):
     lab = Lab(tmp_path)
     lab.add_kernel("first")

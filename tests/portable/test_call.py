@@ -49,6 +49,7 @@ def outcome(tmp_path, opencl):
     return outcome
 
 
+@pytest.mark.thorough
 def test_several_launches_with_a_buffer_local_memory_and_their_own_ranges(outcome):
     assert outcome(STEPS) == "ok: "
 

@@ -95,6 +95,7 @@ def covers(text, point):
     return along < length / 2 + radius and across < height / 2 + radius
 
 
+@pytest.mark.thorough
 def test_a_grid_of_models_and_algorithms_is_drawn_by_algorithm():
     data = drawn("portable")["portable-models"].data
     assert list(data["algorithm"].unique()) == ["naive", "transposed", "tiled"]

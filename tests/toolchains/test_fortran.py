@@ -140,6 +140,7 @@ def test_modules_are_built_in_order_and_elsewhere_and_an_include_counts(write, o
     assert outcomes(kernel)[0][0] == "wrong"
 
 
+@pytest.mark.thorough
 def test_a_sweep_over_params_and_compilers(write, outcomes):
     kernel = write("k.f90", BY_REFERENCE.replace("l = 1", "l = FIRST"), "params = {FIRST = 1}")
     rows = outcomes(kernel, sweep={"compiler": ["gfortran", "cc"], "FIRST": [1, 2]})
