@@ -1,8 +1,12 @@
 """Put a kernel through the harness as a run does, from the config to the record."""
 
+import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from gemmlab.catalog import Catalog
@@ -14,6 +18,21 @@ from gemmlab.study.inspection import Inspector
 from gemmlab.study.plan import plan_jobs
 
 DEVICES = ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)]
+
+
+def run_study(folder, **config):
+    """`gemmlab run`, briefly and on the CPU. Gives the run's folder and its rows."""
+    quick = {
+        "machine": "here",
+        "budget": 0.01,
+        "roofs": False,
+        "devices": "cpu",
+        "figures": {"formats": "svg"},
+    }
+    (folder / "config").mkdir()
+    (folder / "config/config.yaml").write_text(json.dumps(quick | config))
+    subprocess.run([sys.executable, "-m", "gemmlab", "run"], cwd=folder, check=True)
+    return folder / "results/here", pd.read_csv(folder / "results/here/results.csv")
 
 
 def problem(operation, shape, dtype="float32", *layout_and_values, **options):

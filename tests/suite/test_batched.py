@@ -13,7 +13,7 @@ from gemmlab.measure import inputs
 from gemmlab.model import FORMATS
 from gemmlab.operations import matmul, tiles
 from gemmlab.system.paths import ROOT
-from suite.harness import measure, problem
+from suite.harness import measure, problem, run_study
 from suite.test_wrong import assert_caught, edited_copy
 
 NAIVE, NUMPY = (ROOT / "kernels/batched" / name for name in ("cpu_naive.c", "cpu_numpy.py"))
@@ -135,16 +135,16 @@ def test_a_file_holds_no_batch(tmp_path):
 @pytest.mark.thorough
 def test_a_run_draws_the_rate_over_the_batches(tmp_path):
     (tmp_path / "theirs.c").write_text(re.sub("//.*", "", NAIVE.read_text()).replace("batched", "bmm"))
-    (tmp_path / "config").mkdir()
-    (tmp_path / "config/config.yaml").write_text(
-        """{machine: here, budget: 0.01, roofs: false, devices: cpu, figures: {formats: svg},
-        kernels: {theirs: {source: theirs.c, operation: batched, call: "bmm(g, m, n, k, a, b, c)"}},
-        experiments: {stacks: {operation: batched, kernels: [theirs], baseline: cpu_numpy, files: generated,
-                               shapes: 1..16*4x24x40x32}}}"""
-    )
-    subprocess.run([sys.executable, "-m", "gemmlab", "run"], cwd=tmp_path, check=True)
-    rows = pd.read_csv(tmp_path / "results/here/results.csv")
+    kernel = {"source": "theirs.c", "operation": "batched", "call": "bmm(g, m, n, k, a, b, c)"}
+    experiment = {
+        "operation": "batched",
+        "kernels": ["theirs"],
+        "baseline": "cpu_numpy",
+        "files": "generated",
+    }
+    experiment["shapes"] = "1..16*4x24x40x32"
+    run, rows = run_study(tmp_path, kernels={"theirs": kernel}, experiments={"stacks": experiment})
     assert (list(rows.g), set(rows.status)) == ([1, 4, 16] * 2, {"ok"})
     assert rows.groupby("g").checksum.nunique().tolist() == [1, 1, 1]
-    drawn = pd.read_csv(tmp_path / "results/here/figures/stacks-throughput.csv")
+    drawn = pd.read_csv(run / "figures/stacks-throughput.csv")
     assert sorted(drawn.g) == [1, 1, 4, 4, 16, 16]

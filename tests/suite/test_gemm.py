@@ -6,13 +6,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import gemmlab
 from gemmlab.catalog import read_kernel
 from gemmlab.system.paths import ROOT
-from suite.harness import inspector, measure, problem
+from suite.harness import inspector, measure, problem, run_study
 from suite.test_wrong import assert_caught, edited_copy
 
 NAIVE, NUMPY = (ROOT / "kernels/gemm" / name for name in ("cpu_naive.c", "cpu_numpy.py"))
@@ -162,19 +161,8 @@ def test_a_run_times_the_blas_that_numpy_has_through_a_call(tmp_path):
         "flags": [str(libraries[0])],
     }
     experiment = {"operation": "gemm", "dtype": "float64", "options": OPTIONS, "shapes": [32, 64, 96]}
-    config = {
-        "machine": "here",
-        "budget": 0.01,
-        "roofs": False,
-        "devices": "cpu",
-        "figures": {"formats": "svg"},
-    }
-    config |= {"kernels": {"openblas": kernel}}
-    config |= {"experiments": {"blas": experiment | {"kernels": ["openblas"], "baseline": "cpu_naive"}}}
-    (tmp_path / "config").mkdir()
-    (tmp_path / "config/config.yaml").write_text(json.dumps(config))
-    subprocess.run([sys.executable, "-m", "gemmlab", "run"], cwd=tmp_path, check=True)
-    rows = pd.read_csv((run := tmp_path / "results/here") / "results.csv")
+    experiment |= {"kernels": ["openblas"], "baseline": "cpu_naive"}
+    run, rows = run_study(tmp_path, kernels={"openblas": kernel}, experiments={"blas": experiment})
     assert (set(rows.status), set(rows.options)) == ({"ok"}, {"alpha=-1.7 beta=0.3 gap=3"})
     assert rows.groupby("m").checksum.nunique().tolist() == [1, 1, 1]
     assert (run / "figures/blas-throughput.svg").exists()

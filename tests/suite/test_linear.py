@@ -1,6 +1,5 @@
 """A layer: mistakes in the bias and the activation are caught, and right kernels pass in every language."""
 
-import json
 import math
 import re
 import shutil
@@ -8,7 +7,6 @@ import subprocess
 import sys
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import gemmlab
@@ -17,7 +15,7 @@ from gemmlab.model import Precision
 from gemmlab.operations import OPERATIONS, activations
 from gemmlab.system.paths import ROOT
 from gemmlab.toolchains.builder import Builder
-from suite.harness import inspector, measure, problem
+from suite.harness import inspector, measure, problem, run_study
 from suite.properties import assert_right
 from suite.test_gemm import assert_clean
 from suite.test_wrong import assert_caught, edited_copy
@@ -311,23 +309,13 @@ def test_users_files(tmp_path):
     ],
 )
 def test_a_run_goes_on_to_the_figures(experiment, name, tmp_path):
-    config = {
-        "machine": "here",
-        "budget": 0.01,
-        "roofs": False,
-        "devices": "cpu",
-        "figures": {"formats": "svg"},
-    }
     experiment |= {
         "shapes": [16, 32, 64],
         "kernels": ["cpu_numpy"],
         "baseline": "cpu_naive",
         "files": "generated",
     }
-    (tmp_path / "config").mkdir()
-    (tmp_path / "config/config.yaml").write_text(json.dumps(config | {"experiments": {"layer": experiment}}))
-    subprocess.run([sys.executable, "-m", "gemmlab", "run"], cwd=tmp_path, check=True)
-    rows = pd.read_csv((run := tmp_path / "results/here") / "results.csv")
+    run, rows = run_study(tmp_path, experiments={"layer": experiment})
     assert set(rows.status) == {"ok"}
     assert rows.groupby("m").checksum.nunique().tolist() == [1, 1, 1]
     assert (run / "figures/layer-throughput.svg").exists()

@@ -69,6 +69,22 @@ class Job:
     def awaits_winners(self) -> bool:
         return self.round > 1 and any(case.search for case in self.runnable)
 
+    def kernel_info(self, source_hash: str, sources: dict[str, str]) -> KernelInfo:
+        kernel, precision = self.kernel, self.cases[0].problem.precision
+        return KernelInfo(
+            name=kernel.name,
+            device=kernel.device,
+            scope=kernel.header.scope,
+            tensor_cores=kernel.uses_tensor_cores(precision),
+            defaults=kernel.defaults(precision),
+            explanation=kernel.explanation,
+            source_hash=source_hash,
+            sources=sources,
+            call=kernel.header.call,
+            runtime=kernel.runtime,
+            **kernel.declared(precision)._asdict(),
+        )
+
     def after(self, first: Record) -> "Job":
         """With the winners of its first round in place of its searches."""
         if not self.awaits_winners:
@@ -316,19 +332,7 @@ class _RunningJob:
             experiment=job.experiment,
             operation=kernel.operation.name,
             round=job.round,
-            kernel=KernelInfo(
-                name=kernel.name,
-                device=kernel.device,
-                scope=kernel.header.scope,
-                tensor_cores=kernel.uses_tensor_cores(self._precision),
-                defaults=kernel.defaults(self._precision),
-                explanation=kernel.explanation,
-                source_hash=dependencies.source_hash(),
-                sources=sources,
-                call=kernel.header.call,
-                runtime=kernel.runtime,
-                **kernel.declared(self._precision)._asdict(),
-            ),
+            kernel=job.kernel_info(dependencies.source_hash(), sources),
             machine=msgspec.structs.replace(machine, versions=self._versions()),
             settings=self._settings,
             measurements=self._rows,

@@ -4,14 +4,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from gemmlab.model.style import Style, Text, Width
-
-FILE_NAME = "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,79}$"
+from gemmlab.model.style import FileName, FilePath, Style, Text, Width
 
 Reduction = Literal["geomean", "median", "min", "max", "sum"]
-_Name = Annotated[str, Meta(pattern=FILE_NAME)]
 _Condition = Annotated[str, Meta(min_length=1, extra_json_schema={"format": "code"})]
-_Path = Annotated[str, Meta(min_length=1, extra_json_schema={"format": "path"})]
 _Scale = Literal["linear", "log"]
 _SOME = Meta(min_length=1)
 
@@ -64,10 +60,10 @@ class Table(Selection, frozen=True, kw_only=True):
 
 
 class Paper(Struct, frozen=True):
-    runs: tuple[_Path, ...] = ()
-    sources: tuple[_Path, ...] = ()  # for the archive
-    plots: dict[_Name, Plot] = {}
-    tables: dict[_Name, Table] = {}
+    runs: tuple[FilePath, ...] = ()
+    sources: tuple[FilePath, ...] = ()  # for the archive
+    plots: dict[FileName, Plot] = {}
+    tables: dict[FileName, Table] = {}
     numbers: dict[Text, Number] = {}
 
     def files(self, style: Style) -> list[str]:

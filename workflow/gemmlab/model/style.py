@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 WIDTHS = {"single": 3.3, "double": 7.0}
+FILE_NAME = "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,79}$"
 
 FigureKind = Literal[
     "ladder",
@@ -20,6 +21,8 @@ FigureKind = Literal[
     "kinds",
 ]
 Text = Annotated[str, Meta(min_length=1)]
+FileName = Annotated[str, Meta(pattern=FILE_NAME)]
+FilePath = Annotated[str, Meta(min_length=1, extra_json_schema={"format": "path"})]
 Width = Annotated[float, Meta(ge=2, le=20)] | Annotated[str, Meta(pattern="^(single|double)$")]
 
 

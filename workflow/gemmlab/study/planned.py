@@ -8,7 +8,7 @@ from gemmlab.measure.case import Case
 from gemmlab.measure.host import Host
 from gemmlab.measure.job import Job
 from gemmlab.model import Cpu, Machine
-from gemmlab.records.format import Counters, Energy, KernelInfo, Manifest, Measurement, Record, Settings
+from gemmlab.records.format import Counters, Energy, Manifest, Measurement, Record, Settings
 from gemmlab.records.observed import COUNTERS
 from gemmlab.records.store import Run
 
@@ -19,27 +19,15 @@ def planned_run(manifest: Manifest, jobs: Iterable[Job], host: Host | None) -> R
 
 
 def _record(job: Job, host: Host | None) -> Record:
-    kernel, precision = job.kernel, job.cases[0].problem.precision
     threads = host.threads(job.threads) if host else job.threads or 0  # only a cluster's node will know
     return Record(
         gemmlab="",
         created="",
         fingerprint=job.fingerprint,
         experiment=job.experiment,
-        operation=kernel.operation.name,
+        operation=job.kernel.operation.name,
         round=job.round,
-        kernel=KernelInfo(
-            name=kernel.name,
-            device=kernel.device,
-            scope=kernel.header.scope,
-            tensor_cores=False,
-            defaults=kernel.defaults(precision),
-            explanation="",
-            source_hash="",
-            sources={},
-            runtime=kernel.runtime,
-            **kernel.declared(precision)._asdict(),
-        ),
+        kernel=job.kernel_info(source_hash="", sources={}),
         machine=Machine(Cpu("", "", 0, 0), None, {}),
         settings=Settings(0, threads, job.timeout, job.budget),
         measurements=[row for case in job.cases for row in _measurements(job, case)],

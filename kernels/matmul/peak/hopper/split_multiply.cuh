@@ -37,7 +37,7 @@ template <class Format> struct Rows {
     }
 };
 
-// Undoes the lines' scaling. Returns whether that may have made a sum infinite where C is not.
+// Undoes the lines' scaling. Returns whether a lift may have made a sum infinite where C is not.
 DEVICE bool unscale(InHalves, float (&sums)[SUMS], const Line* rows, const Line* columns) {
 #pragma unroll
     for (int i = 0; i < SUMS; i++) {

@@ -7,14 +7,12 @@ from msgspec import Meta, Struct
 from gemmlab.catalog import Header
 from gemmlab.catalog.header import Where
 from gemmlab.model import Transpose, Values
-from gemmlab.model.paper import FILE_NAME, Paper
-from gemmlab.model.style import Style, Text
+from gemmlab.model.paper import Paper
+from gemmlab.model.style import FileName, FilePath, Style, Text
 from gemmlab.records.format import Observation
 
 MOST_POINTS = 4096  # that are measured of one kernel's sweep, at each shape
 
-_Name = Annotated[str, Meta(pattern=FILE_NAME)]
-_Path = Annotated[str, Meta(min_length=1, extra_json_schema={"format": "path"})]
 _Seconds = Annotated[float, Meta(gt=0, le=1_000_000)]
 _SOME = Meta(min_length=1)
 _Sizes = list[int | str]
@@ -75,7 +73,7 @@ class Cluster(Struct, frozen=True):
 
 
 class Settings(Struct):
-    machine: _Name | None = None
+    machine: FileName | None = None
     results: Text = "results"
     devices: Annotated[tuple[Literal["auto", "cpu", "gpu"], ...], _SOME] = ("auto",)
     preset: Text | None = None
@@ -87,9 +85,9 @@ class Settings(Struct):
     retry: bool = False
     strict: bool = False
     roofs: bool = True
-    kernel_dirs: list[_Path] = []
+    kernel_dirs: list[FilePath] = []
     kernels: dict[Text, KernelSettings] = {}
-    experiments: Annotated[dict[_Name, ExperimentSettings], _SOME] = {}
+    experiments: Annotated[dict[FileName, ExperimentSettings], _SOME] = {}
     figures: Style = Style()
     paper: Paper = Paper()
     cluster: Cluster = Cluster()
