@@ -26,12 +26,47 @@ ROUTES = [
 ]
 each_route = pytest.mark.parametrize(("dtype", "shape"), [route[1:] for route in ROUTES], ids=str)
 GEMM = {"alpha": -3, "beta": 5, "gap": 3}
+SHARED = [(559, 1216, 3008), (1216, 150, 2056), (497, 1152, 1088)]
+FEW_LINES = [(900, 5, 174, 181), (700, 1, 130, 8), (300, 97, 2, 131), (2000, 70, 6, 9)]
+SLIGHT = [(1001, 22, 21, 85), (17, 9, 10, 165), (801, 81, 7, 30)]
 
 
 @pytest.mark.parametrize(("method", "dtype", "shape"), ROUTES, ids=str)
 def test_the_shapes_reach_every_method(method, dtype, shape):
     plan = auto.plan(Product.of(problem("gemm", shape, dtype, **GEMM)), Gpu((9, 0), 132))
     assert method in {launch.path.parent.name for launch in plan.launches}
+
+
+def first_launch(*posed):
+    return auto.plan(Product.of(problem(*posed)), Gpu((9, 0), 132)).launches[0]
+
+
+def test_small_tiles_share_their_loads():
+    launches = [first_launch("matmul", shape, "bfloat16", "b") for shape in SHARED]
+    assert {(each.path.stem, each.macros["BESIDE"]) for each in launches} == {("skinny", 2), ("skinny", 4)}
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_batch_takes_no_tiles_that_would_be_mostly_empty(dtype):
+    assert {first_launch("batched", shape, dtype).path.stem for shape in SLIGHT} == {"small"}
+    assert {first_launch("batched", shape, dtype).path.stem for shape in FEW_LINES[:3]} == {"direct"}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("shape", SHARED, ids=str)
+@pytest.mark.parametrize(
+    ("operation", "transpose", "options"),
+    [("matmul", "b", {}), ("matmul", "a", {}), ("gemm", "b", GEMM | {"gap": 8}), ("linear", "b", {})],
+)
+def test_shared_loads(builder, shape, operation, transpose, options):
+    assert_right(builder(operation, "gpu_auto", "bfloat16"), shape, transpose, options=options)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex128"])
+@pytest.mark.parametrize("shape", FEW_LINES + SLIGHT, ids=str)
+def test_batches_with_a_short_side(builder, dtype, shape):
+    assert_right(builder("batched", "gpu_auto", dtype), shape)
 
 
 @pytest.mark.gpu

@@ -58,7 +58,7 @@ def check_launch(launch, gpu, limits):
     assert launch.grid[0] < 2**31 and max(launch.grid[1:]) < 2**16 and math.prod(launch.block) <= 1024
     assert 0 <= launch.shared_bytes <= 1024 * limits.shared_kib - limits.reserved_bytes
     cluster = launch.macros.get("CLUSTER", launch.cluster)
-    assert cluster <= 8 and launch.grid[0] % cluster == 0
+    assert cluster <= 8 and launch.grid[0] % cluster == launch.grid[0] % launch.macros.get("BESIDE", 1) == 0
     assert gpu.capability >= (9, 0) or (cluster == 1 and not launch.overlap)
     (arguments := Arguments()).add(launch.arguments)
     assert len(arguments.content) <= 4096

@@ -50,14 +50,17 @@ def plan(product: Product, gpu: Gpu) -> Plan:
 
 def for_float32(product: Product, gpu: Gpu) -> Plan:
     (m, n, k), has_async_copies = product.shape, gpu.capability >= AMPERE
+    is_many = direct.is_many(product)
+    if is_many and m <= direct.FEW < n:
+        return turned(direct.plan, product, gpu)
     if has_async_copies and suits_shallow(m, n, k, product.batches):
         return turned(shallow.plan, product, gpu)
     if min(m, n) <= direct.FEW or k <= 16:
         return turned(direct.plan, product, gpu)
     elements = product.batches * m * n
     is_small = elements <= 100_000 and k <= 512 and elements * k <= 25_000_000
-    # Rows of B that are this short are slow work for the copy engine, on which gpu_fused relies.
-    if has_async_copies and (is_small or n <= 8):
+    # Rows of B that are this short are slow work for gpu_fused's copy engine, and its tiles have 64 lines or more.
+    if has_async_copies and (is_small or n <= 8 or (is_many and max(m, n) <= 24)):
         return turned(thin.plan, product, gpu)
     if gpu.is_hopper:
         choice, microseconds = fastest(fused_cost.choices(product, gpu))
@@ -119,7 +122,8 @@ def for_scales(product: Product, gpu: Gpu) -> Plan:
 
 
 def for_float64(product: Product, gpu: Gpu) -> Plan:
-    return turned(residues.plan if gpu.is_hopper else direct.plan, product, gpu)
+    is_thin = direct.is_many(product) and min(product.shape[:2]) <= direct.FEW
+    return turned(residues.plan if gpu.is_hopper and not is_thin else direct.plan, product, gpu)
 
 
 def for_complex(product: Product, gpu: Gpu) -> Plan:

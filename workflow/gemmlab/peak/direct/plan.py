@@ -9,6 +9,7 @@ from gemmlab.peak.common.operands import factor, run_length, stack
 from gemmlab.peak.plan import Gpu, Launch, Plan, Product, ceil_div
 
 FEW = 6  # rows or columns of C, all of which one thread can have
+MANY = 16  # products in a batch
 SHALLOW = 32  # a k that is not worth sharing out
 
 
@@ -71,7 +72,23 @@ def along_rows_of_c(m: int, n: int, k: int, gpu: Gpu) -> Layout:
     return Layout(128 // across, 1, across, rows, 4, 1 if k == 1 else 4 if k <= 4 or rows == 8 else 8)
 
 
-def choose_layout(m: int, n: int, k: int, gpu: Gpu) -> Layout:
+def in_a_batch(m: int, n: int, k: int) -> Layout:
+    """For a few rows or columns in each of many products. These fill the GPU, so a thread has many depths."""
+    if n <= FEW:
+        slices, rows = power_of_two(k / (4 * n), 8 if k > 16 else 2, 32), min(m, 4)
+        return Layout(power_of_two(m / rows, 32 // slices, 128 // slices), slices, 1, rows, n, 4)
+    across = power_of_two(n / 4, 4, 32 if k <= SHALLOW else 16)
+    return Layout(1, power_of_two(k / 20, 32 // across, 128 // across), across, m, 4, 4)
+
+
+def is_many(product: Product) -> bool:
+    return product.batches >= MANY and not product.ends
+
+
+def choose_layout(product: Product, gpu: Gpu) -> Layout:
+    m, n, k = product.shape
+    if min(m, n) <= FEW and is_many(product):
+        return in_a_batch(m, n, k)
     if n <= FEW:
         return along_rows_of_a(m, n, k, gpu)
     if m <= FEW:
@@ -94,7 +111,7 @@ def plan(product: Product, gpu: Gpu, PARTS: int = 0) -> Plan:
     if PARTS < 0:
         raise Skip("PARTS must not be negative")
     a, b, ends, batches, (m, n, k) = product.a, product.b, product.ends, product.batches, product.shape
-    layout = choose_layout(m, n, k, gpu)
+    layout = choose_layout(product, gpu)
     # Each group but the first may start a further band of tiles.
     tiles = layout.tiles(m, n) + (batches - 1) * layout.tiles(1 if ends else m, n)
     parts = min(PARTS, layout.steps(k)) or choose_parts(layout, tiles, m, n, k, gpu)

@@ -11,15 +11,15 @@ struct alignas(64) TensorMap {
 
     DEVICE void prefetch() const { asm volatile("prefetch.tensormap [%0];" ::"l"(this)); }
 
-    // To this block, or to the same place and the same barrier in two BLOCKS of a cluster, whose bits are set in
-    // `pair`. What is read only ONCE is marked to leave the L2 cache first, so that it pushes nothing else out.
+    // To this block, or to the same place and the same barrier in several BLOCKS of a cluster, whose bits are set in
+    // `sharers`. What is read only ONCE is marked to leave the L2 cache first, so that it pushes nothing else out.
     template <int BLOCKS, bool ONCE>
-    DEVICE void load_async(unsigned to, int batch, int row, int column, unsigned barrier, short pair = 0b11) const {
+    DEVICE void load_async(unsigned to, int batch, int row, int column, unsigned barrier, short sharers = 0b11) const {
 #define LOAD(qualifiers, operands) \
     asm volatile("{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;\n" \
                  "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes" qualifiers \
                  " [%0], [%1, {%2, %3, %6}], [%4]" operands "; }" \
-                 ::"r"(to), "l"(this), "r"(column), "r"(row), "r"(barrier), "h"(pair), "r"(batch) : "memory")
+                 ::"r"(to), "l"(this), "r"(column), "r"(row), "r"(barrier), "h"(sharers), "r"(batch) : "memory")
         if (BLOCKS == 1 && ONCE) LOAD(".L2::cache_hint", ", policy");
         else if (BLOCKS == 1) LOAD("", "");
         else if (ONCE) LOAD(".multicast::cluster.L2::cache_hint", ", %5, policy");
@@ -51,10 +51,10 @@ DEVICE int moved_back(int first, int count, int lines) {
 // ACROSS the lines, as in a row-major B, each arrives transposed, and the tensor cores are told so.
 template <bool ACROSS, bool ONCE = false> struct Operand {
     const TensorMap& map;
-    short pair = 0b11;
+    short sharers = 0b11;
 
     template <int BLOCKS> DEVICE void load_async(unsigned to, int batch, int line, int p, unsigned barrier) const {
-        map.load_async<BLOCKS, ONCE>(to, batch, ACROSS ? p : line, ACROSS ? line : p, barrier, pair);
+        map.load_async<BLOCKS, ONCE>(to, batch, ACROSS ? p : line, ACROSS ? line : p, barrier, sharers);
     }
 
     // The boxes that follow one another from `address`, starting at `p` of their k.

@@ -114,10 +114,11 @@ template <int COUNT = STAGES, int BYTES = STAGE_BYTES, class Order, class Produc
 DEVICE void run_pipeline(Order order, Produce produce, Consume consume, Finish finish = {}) {
     extern __shared__ char memory[];
     const unsigned ring = (shared_address(memory) + 1023) & ~1023;  // the swizzle repeats every 1024 bytes
-    if (threadIdx.x < COUNT) {
-        const Stage stage{ring, COUNT, BYTES, threadIdx.x};
-        barrier_init(stage.filled(), PRODUCERS == 1 ? 1 : 1 + PRODUCERS);
-        barrier_init(stage.emptied(), CLUSTER * CONSUMERS / 32);
+    if (threadIdx.x == 0) {  // Several lanes would take turns, each with a fence of its own.
+        for (Stage stage{ring, COUNT, BYTES}; stage.index < COUNT; stage.index++) {
+            barrier_init(stage.filled(), PRODUCERS == 1 ? 1 : 1 + PRODUCERS);
+            barrier_init(stage.emptied(), CLUSTER * CONSUMERS / 32);
+        }
         barriers_publish();
     }
     if (CLUSTER > 1) cluster_arrive(), cluster_wait();

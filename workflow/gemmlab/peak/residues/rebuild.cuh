@@ -34,7 +34,6 @@ void rebuild(Shape shape, const __grid_constant__ Plan plan, const Line* lines, 
     const int top = blockIdx.x / across * PATCH, left = blockIdx.x % across * PATCH;
     const int word = threadIdx.x % ROW_WORDS, rows = min(PATCH, shape.m - top);
     if (status->listed > 0 && is_listed[square_of(shape, top, left)]) return;
-    epilogue.from(top, left).prefetch<PATCH, PATCH>(threadIdx.x, THREADS);
 
 #pragma unroll 1
     for (int i = threadIdx.x / ROW_WORDS; i < rows; i += THREADS / ROW_WORDS) {
@@ -42,6 +41,9 @@ void rebuild(Shape shape, const __grid_constant__ Plan plan, const Line* lines, 
 #pragma unroll
         for (int plane = 0; plane < MODULI; plane++) words[plane] = products[blockIdx.x].words[plane][i][word];
         const int exponent = lines[top + i].exponent;
+        const Epilogue row = epilogue.from(top + i, left + word);
+        double olds[4];  // in flight with the residues
+        for (int byte = 0; byte < 4; byte++) olds[byte] = row.old({0, byte * ROW_WORDS});
 
         Wide wides[4];
 #pragma unroll
@@ -53,6 +55,7 @@ void rebuild(Shape shape, const __grid_constant__ Plan plan, const Line* lines, 
 #pragma unroll
         for (int byte = 0; byte < 4; byte++)
             sums[byte] = ldexp(wides[byte].reduce(plan), exponent + lines[shape.b_line(0, left + word + byte * ROW_WORDS)].exponent);
-        epilogue.from(top + i, left + word).store<4>(sums, [](int byte) { return Place{0, byte * ROW_WORDS}; });
+        for (int byte = 0; byte < 4; byte++)
+            if (const Place place{0, byte * ROW_WORDS}; row.has(place)) *row.at(place) = row.finished(sums[byte], olds[byte], place.column);
     }
 }

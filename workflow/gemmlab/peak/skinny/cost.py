@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gemmlab.model import Array
-from gemmlab.peak.costs import overlapped, shares
+from gemmlab.peak.costs import clusters_at_once, overlapped, shares
 from gemmlab.peak.hopper.boxes import BOX, is_across
 from gemmlab.peak.plan import Gpu, Product, ceil_div, round_up
 
@@ -15,22 +15,29 @@ WIDEST_NARROW = {1: 256, 2: 256, 3: 192}  # that the registers hold, by the numb
 class Factors(NamedTuple):
     """Times in microseconds, and rates in a microsecond, as fitted to an H100."""
 
-    start: float = 4.8
-    box: float = 0.00447
-    sums_rate: float = 249_000
-    lines_rate: float = 654
-    bytes_rate: float = 2.56e6
-    store_rate: float = 5860
-    exchange: float = 1.47
-    second_pass: float = 3.45
-    second_pass_rate: float = 535_000
+    start: float = 4.92
+    columns_rate: float = 987
+    latency: float = 0.0877
+    lines_rate: float = 1100
+    cache_rate: float = 81_600
+    bytes_rate: float = 2.57e6
+    store_rate: float = 6980
+    read_again: float = 0.152
+    joining: float = 0.0474
+    exchange: float = 1.25
+    exchange_rate: float = 17_300
+    second_pass: float = 2.89
+    second_pass_rate: float = 750_000
 
 
 FITTED = Factors()
 
 
 class Choice(NamedTuple):
-    """Tiles of `64 * groups` wide lines by `narrow` ones, each in `parts` along k, which `cluster` blocks add up."""
+    """Tiles of `64 * groups` wide lines by `narrow` ones, each in `parts` along k, which `cluster` blocks add up.
+
+    Whole tiles may instead share their wide lines with those `beside` them.
+    """
 
     wide_lines: int
     narrow_lines: int
@@ -42,11 +49,12 @@ class Choice(NamedTuple):
     parts: Array = 1
     cluster: Array = 1
     batches: int = 1
+    beside: Array = 1
 
     @property
     def jobs(self) -> Array:
-        tiles = ceil_div(self.wide_lines, BOX * self.groups) * ceil_div(self.narrow_lines, self.narrow)
-        return tiles * self.parts * self.batches
+        across = round_up(ceil_div(self.narrow_lines, self.narrow), self.beside)
+        return ceil_div(self.wide_lines, BOX * self.groups) * across * self.parts * self.batches
 
     @property
     def lines(self) -> Array:
@@ -57,12 +65,19 @@ class Choice(NamedTuple):
         area, passes = BOX * self.groups * self.narrow, self.parts // self.cluster
         waves, boxes = ceil_div(self.jobs, self.multiprocessors), ceil_div(self.k, BOX * self.parts)
 
-        multiplying = waves * boxes * (f.box + np.hypot(area / f.sums_rate, self.lines / f.lines_rate))
-        reading = 2 * self.batches * (self.wide_lines + self.narrow_lines) * self.k / f.bytes_rate
+        # A box waits for the tensor cores, for its lines to arrive, or for the cache that serves all the blocks.
+        # However small it is, the ring has only so many in flight.
+        fetched = (self.lines - BOX * self.groups * (1 - 1 / self.beside)) * self.jobs / waves
+        own = overlapped(self.groups * self.narrow / f.columns_rate, self.lines / f.lines_rate)
+        multiplying = waves * boxes * overlapped(overlapped(own, f.latency), fetched / f.cache_rate)
+        # Blocks drift apart, so those that need the same wide lines may each take them from memory.
+        reads = 1 + f.read_again * (self.narrow * self.beside < self.narrow_lines)
+        reading = 2 * self.batches * (reads * self.wide_lines + self.narrow_lines) * self.k / f.bytes_rate
 
         second_pass = f.second_pass + passes * (self.wide_lines * self.narrow_lines) / f.second_pass_rate
-        ending = waves * area / f.store_rate + (self.cluster > 1) * f.exchange + (passes > 1) * second_pass
-        return f.start + overlapped(multiplying, reading) + ending
+        exchange = (self.cluster > 1) * (f.exchange + area / f.exchange_rate)
+        ending = waves * area / f.store_rate + exchange + (passes > 1) * second_pass
+        return f.start + (self.beside - 1) * f.joining + overlapped(multiplying, reading) + ending
 
 
 def choices(
@@ -87,12 +102,21 @@ def choices(
         whole.jobs, np.full(len(tiles), boxes), gpu.multiprocessors, 1, parts, cluster
     )
     rows, counts, sizes = (each[counts <= boxes] for each in (rows, counts, sizes))
-    return whole._replace(groups=groups[rows], narrow=widths[rows], parts=counts, cluster=sizes)
+    found = [(rows, counts, sizes, np.ones_like(rows))]
+    for beside in (2, 4) if max(parts, cluster) <= 1 else ():
+        is_worthwhile = (beside - 1) * widths < min(m, n)
+        fits = whole._replace(beside=beside).jobs <= beside * clusters_at_once(gpu.multiprocessors, beside)
+        ones = np.ones_like(rows := np.flatnonzero(is_worthwhile & fits))
+        found.append((rows, ones, ones, beside * ones))
+    rows, counts, sizes, besides = np.hstack(found)
+    return whole._replace(
+        groups=groups[rows], narrow=widths[rows], parts=counts, cluster=sizes, beside=besides
+    )
 
 
 def _widths(lines: int, widest: int, given: int, unit: int) -> list[int]:
     """Of those that need as many tiles, only the least."""
-    widths = [width for width in (*range(widest, 0, -16), 8) if given in (0, width)]
+    widths = [width for width in (*range(widest, 128, -16), *range(128, 0, -8)) if given in (0, width)]
     if not given:  # a tile that starts within a cache line would read twice as many
         widths = [width for width in widths if width >= lines or width % unit == 0]
     return list({ceil_div(lines, width): width for width in widths}.values())

@@ -4,12 +4,15 @@ from math import gcd
 
 from gemmlab.model import Params
 from gemmlab.peak.common.operands import is_in_rows
+from gemmlab.peak.direct.plan import FEW, is_many
 from gemmlab.peak.plan import WARP, Gpu, Launch, Plan, Product, ceil_div, round_up
 from gemmlab.peak.view import ALIGNMENT, View
 
-LARGEST = 64  # of m, n and k
+LARGEST = 64  # of m, n and k, unless a product is `slight`
 MOST_THREADS, MOST_BYTES = 256, 48 * 1024
 BYTES = 16 * 1024  # that a block should move, which leaves room for several on a multiprocessor
+BYTES_EACH = 128  # that a thread should load. Some threads may do nothing else
+SUMS = ((4, 4), (2, 4), (2, 2))  # of a thread, at most. The registers do not hold the first in complex128
 
 
 def as_stored(matrices: View) -> View:
@@ -27,9 +30,17 @@ def room_for(product: Product) -> int:
     return max(shared_bytes(product.a) + shared_bytes(product.b), shared_bytes(product.c))
 
 
+def is_slight(product: Product) -> bool:
+    """Whether it would leave other kernels' tiles mostly empty. In 16 bits theirs are fast enough even so."""
+    m, n, _ = product.shape
+    is_narrow = min(m, n) > FEW and ceil_div(m, 4) * ceil_div(n, 4) <= MOST_THREADS // 2
+    return is_narrow and is_many(product) and product.a.itemsize > 2 and room_for(product) <= 2 * BYTES
+
+
 def takes(product: Product) -> bool:
     is_packed = all(as_stored(each).is_contiguous for each in (product.a, product.b, product.c))
-    return is_packed and max(product.shape) <= LARGEST and room_for(product) + 2 * ALIGNMENT <= MOST_BYTES
+    fits = max(product.shape) <= LARGEST and room_for(product) + 2 * ALIGNMENT <= MOST_BYTES
+    return is_packed and (fits or is_slight(product))
 
 
 def share_of(size: int, most: int) -> int:
@@ -39,20 +50,26 @@ def share_of(size: int, most: int) -> int:
 
 def plan(product: Product, gpu: Gpu) -> Plan:
     (m, n, k), a, b, c = product.shape, product.a, product.b, product.c
-    rows, columns = share_of(m, 4 if a.itemsize < 16 else 2), share_of(n, 4)
-    each = ceil_div(m, rows) * ceil_div(n, columns)
     filling = ceil_div(product.batches, 4 * gpu.multiprocessors)
-    products = max(1, min(MOST_THREADS // each, BYTES // room_for(product), filling))
-    products -= products % next(step for step in (8, 4, 2, 1) if step <= products)  # for longer runs
+    # A thread has fewer sums where the block's would not make most of a warp.
+    for most_rows, most_columns in SUMS[a.itemsize == 16 :]:
+        rows, columns = share_of(m, most_rows), share_of(n, most_columns)
+        each = ceil_div(m, rows) * ceil_div(n, columns)
+        products = max(1, min(MOST_THREADS // each, BYTES // room_for(product), filling))
+        products -= products % next(step for step in (8, 4, 2, 1) if step <= products)  # for longer runs
+        if products * each >= 3 * WARP // 4:
+            break
 
     def run(matrices: View) -> int:
         return gcd(matrices.alignment // matrices.itemsize, products * matrices.size // product.batches)
 
-    threads = round_up(products * each, WARP)
+    room = products * room_for(product)
+    threads = round_up(max(products * each, min(room // BYTES_EACH, MOST_THREADS)), WARP)
     macros: Params = {"M": m, "N": n, "K": k, "STEP": gcd(k, 4, ALIGNMENT // a.itemsize)}
     macros |= {"ROWS": rows, "COLUMNS": columns, "PRODUCTS": products, "THREADS": threads}
     macros |= {"A_RUN": run(a), "B_RUN": run(b), "C_RUN": run(c)}
     macros |= {"A_TRANSPOSED": not is_in_rows(a), "B_TRANSPOSED": not is_in_rows(b)}
     arguments, blocks = (product.batches, a, b, c), ceil_div(product.batches, products)
-    room = products * room_for(product) + 2 * ALIGNMENT
-    return Plan(Launch("small/small.cuh", "multiply", macros, arguments, blocks, threads, room))
+    return Plan(
+        Launch("small/small.cuh", "multiply", macros, arguments, blocks, threads, room + 2 * ALIGNMENT)
+    )

@@ -19,16 +19,16 @@ WIDEST_NARROW = {128: 256, 256: 192}  # that the registers hold, by the wide sid
 class Factors(NamedTuple):
     """Times in microseconds, and rates in a microsecond, as fitted to an H100."""
 
-    start: float = 5.74
-    columns_rate: float = 443
-    lines_rate: float = 1110
-    store_rate: float = 200
-    turning: float = 0.0901
-    bytes_rate: float = 2.89e6
-    cache_rate: float = 77_100
-    joining: float = 0.0716
-    stacking: float = 0.495
-    read_again: float = 0.182
+    start: float = 5.32
+    columns_rate: float = 445
+    lines_rate: float = 1100
+    store_rate: float = 191
+    turning: float = 0.0499
+    bytes_rate: float = 2.81e6
+    cache_rate: float = 74_700
+    joining: float = 0.137
+    stacking: float = 0.641
+    read_again: float = 0.234
 
 
 FITTED = Factors()
