@@ -55,6 +55,7 @@ def check_tensor_map(tensor_map):
 def check_launch(launch, gpu, limits):
     assert launch.path.is_file()
     assert all(type(size) is int and size >= 1 for size in (*launch.grid, *launch.block))
+    assert all(type(value) in (int, float, str) for value in launch.params.values())
     assert launch.grid[0] < 2**31 and max(launch.grid[1:]) < 2**16 and math.prod(launch.block) <= 1024
     assert 0 <= launch.shared_bytes <= 1024 * limits.shared_kib - limits.reserved_bytes
     cluster = launch.macros.get("CLUSTER", launch.cluster)

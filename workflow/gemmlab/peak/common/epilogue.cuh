@@ -90,7 +90,7 @@ template <class Number> struct EpilogueOf {
     DEVICE Number finished(Number sum, Number old, int column, Number gated = Number(0)) const {
         if constexpr (EPILOGUE == SCALED) return alpha * sum + beta * old;
         if constexpr (EPILOGUE == BIASED) {
-            const auto of = [&](const Result* bias) { return column < columns ? Number(__ldg(bias + column)) : 0; };
+            const auto of = [&](const Result* bias) { return column < columns ? Number(bias[column]) : 0; };
             return GATED ? activated(sum + of(bias)) * (gated + of(gated_bias)) : activated(sum + of(bias));
         }
         return sum;

@@ -7,8 +7,8 @@ from gemmlab.peak.view import View
 
 BOX = 64  # lines, and values of k
 STAGED_ROWS = 16  # of C, in one store
-# Up to this many lines in one operand, all the tiles that need a box of the other run at about the same time.
-FEW_LINES = 512
+# A box is marked to leave the L2 cache first if at most so many fetch it. Of more, the last would find it gone.
+FEW_READERS = 4
 
 
 def is_across(lines: View) -> bool:

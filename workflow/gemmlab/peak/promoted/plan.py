@@ -4,7 +4,7 @@ from gemmlab.model import Params
 from gemmlab.peak.common.epilogue import epilogue
 from gemmlab.peak.common.operands import is_aligned, stack
 from gemmlab.peak.costs import fastest
-from gemmlab.peak.hopper.boxes import FEW_LINES, STAGED_ROWS, along_k, tensor_map
+from gemmlab.peak.hopper.boxes import FEW_READERS, STAGED_ROWS, along_k, tensor_map
 from gemmlab.peak.hopper.plan import LINE_BYTES, PIPELINE_BYTES, PIPELINE_THREADS, TILE_M
 from gemmlab.peak.plan import Gpu, Launch, Plan, Product, ceil_div
 from gemmlab.peak.promoted.cost import Choice, choices
@@ -26,7 +26,7 @@ def follow(product: Product, gpu: Gpu, choice: Choice) -> Plan:
         "BATCHES": batches,
         "CLUSTER": tiling.cluster,
         "SCALING": product.scales.upper(),
-        "B_ONCE": m <= FEW_LINES,
+        "B_ONCE": m <= FEW_READERS * TILE_M,
         "C_ALIGNED": is_aligned(c),
     }
     a_map, b_map = tensor_map(a, TILE_M), tensor_map(b, tiling.tile_n // tiling.cluster)

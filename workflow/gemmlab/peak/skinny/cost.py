@@ -15,19 +15,20 @@ WIDEST_NARROW = {1: 256, 2: 256, 3: 192}  # that the registers hold, by the numb
 class Factors(NamedTuple):
     """Times in microseconds, and rates in a microsecond, as fitted to an H100."""
 
-    start: float = 4.92
-    columns_rate: float = 987
-    latency: float = 0.0877
+    start: float = 4.83
+    columns_rate: float = 967
+    latency: float = 0.0911
     lines_rate: float = 1100
-    cache_rate: float = 81_600
-    bytes_rate: float = 2.57e6
-    store_rate: float = 6980
-    read_again: float = 0.152
-    joining: float = 0.0474
-    exchange: float = 1.25
-    exchange_rate: float = 17_300
-    second_pass: float = 2.89
-    second_pass_rate: float = 750_000
+    cache_rate: float = 60_500
+    narrow_weight: float = 0.48
+    bytes_rate: float = 2.59e6
+    store_rate: float = 7170
+    read_again: float = 0.0646
+    joining: float = 0.0804
+    exchange: float = 1.27
+    exchange_rate: float = 15_500
+    second_pass: float = 2.63
+    second_pass_rate: float = 682_000
 
 
 FITTED = Factors()
@@ -57,6 +58,11 @@ class Choice(NamedTuple):
         return ceil_div(self.wide_lines, BOX * self.groups) * across * self.parts * self.batches
 
     @property
+    def readers(self) -> Array:
+        """How often a wide line is fetched."""
+        return ceil_div(self.narrow_lines, self.narrow * self.beside)
+
+    @property
     def lines(self) -> Array:
         """Those that a block loads."""
         return BOX * self.groups + round_up(self.narrow, self.narrow_unit)
@@ -66,12 +72,12 @@ class Choice(NamedTuple):
         waves, boxes = ceil_div(self.jobs, self.multiprocessors), ceil_div(self.k, BOX * self.parts)
 
         # A box waits for the tensor cores, for its lines to arrive, or for the cache that serves all the blocks.
-        # However small it is, the ring has only so many in flight.
-        fetched = (self.lines - BOX * self.groups * (1 - 1 / self.beside)) * self.jobs / waves
+        # However small it is, the ring has only so many in flight. Narrow lines weigh less, as many blocks ask at once.
+        fetched = (BOX * self.groups / self.beside + f.narrow_weight * self.narrow) * self.jobs / waves
         own = overlapped(self.groups * self.narrow / f.columns_rate, self.lines / f.lines_rate)
         multiplying = waves * boxes * overlapped(overlapped(own, f.latency), fetched / f.cache_rate)
         # Blocks drift apart, so those that need the same wide lines may each take them from memory.
-        reads = 1 + f.read_again * (self.narrow * self.beside < self.narrow_lines)
+        reads = 1 + f.read_again * (self.readers > 1)
         reading = 2 * self.batches * (reads * self.wide_lines + self.narrow_lines) * self.k / f.bytes_rate
 
         second_pass = f.second_pass + passes * (self.wide_lines * self.narrow_lines) / f.second_pass_rate

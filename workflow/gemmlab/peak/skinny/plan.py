@@ -2,7 +2,7 @@
 
 from gemmlab.peak.common.epilogue import epilogue, epilogue_macros, in_parts
 from gemmlab.peak.costs import LARGEST_CLUSTER, fastest
-from gemmlab.peak.hopper.boxes import BOX, FEW_LINES, as_stored, tensor_map
+from gemmlab.peak.hopper.boxes import BOX, FEW_READERS, as_stored, tensor_map
 from gemmlab.peak.hopper.plan import LINE_BYTES
 from gemmlab.peak.plan import WARP, WARPGROUP, Gpu, Launch, Plan, Product
 from gemmlab.peak.skinny.cost import Choice, choices
@@ -41,7 +41,7 @@ def follow(product: Product, gpu: Gpu, choice: Choice) -> Plan:
     macros = {
         "WIDE_IS_A": m > n,
         "WIDE_ACROSS": wide_across,
-        "WIDE_ONCE": min(m, n) <= FEW_LINES,
+        "WIDE_ONCE": choice.readers <= FEW_READERS,
         "NARROW_ACROSS": narrow_across,
         "GROUPS": choice.groups,
         "MMA_COLUMNS": choice.narrow,

@@ -19,16 +19,16 @@ WIDEST_NARROW = {128: 256, 256: 192}  # that the registers hold, by the wide sid
 class Factors(NamedTuple):
     """Times in microseconds, and rates in a microsecond, as fitted to an H100."""
 
-    start: float = 5.32
-    columns_rate: float = 445
-    lines_rate: float = 1100
-    store_rate: float = 191
-    turning: float = 0.0499
-    bytes_rate: float = 2.81e6
-    cache_rate: float = 74_700
-    joining: float = 0.137
-    stacking: float = 0.641
-    read_again: float = 0.234
+    start: float = 5.29
+    columns_rate: float = 436
+    lines_rate: float = 1110
+    store_rate: float = 174
+    turning: float = 0.0246
+    bytes_rate: float = 2.96e6
+    cache_rate: float = 84_200
+    joining: float = 0.149
+    stacking: float = 0.828
+    read_again: float = 0.159
 
 
 FITTED = Factors()
@@ -55,6 +55,13 @@ class Choice(NamedTuple):
         sizes = self.m + more, self.n - more, self.multiprocessors
         return Tiling(*sizes, self.narrow, self.cluster, self.batches, self.wide, self.beside)
 
+    @property
+    def readers(self) -> Array:
+        """How often a line of B is fetched."""
+        return ceil_div(
+            self.m, np.where(self.turned, self.narrow * self.beside, self.wide * self.tiling.above)
+        )
+
     def microseconds(self, f: Factors = FITTED) -> Array:
         m, n, k, _, narrow, cluster, wide, turned, beside, batches = self
         tiling, steps, columns = self.tiling, ceil_div(k, BOX), narrow * (wide // TILE_M)
@@ -65,8 +72,7 @@ class Choice(NamedTuple):
         storing = columns / f.store_rate + turned * f.turning + (wide > TILE_M) * f.stacking
         multiplying = waves * (steps * step + storing)
         # Clusters drift apart, so those that need the same box of a large B may each take it from memory.
-        rows = np.where(turned, narrow * beside, wide * tiling.above)
-        reads = 1 + f.read_again * ((cluster > 1) & (rows < m) & (m < n))
+        reads = 1 + f.read_again * ((cluster > 1) & (self.readers > 1) & (m < n))
         moving = 2 * batches * ((m + reads * n) * k + m * n) / f.bytes_rate
         return f.start + (cluster - 1) * f.joining + overlapped(multiplying, moving)
 

@@ -20,6 +20,10 @@ static_assert(C_COLUMNS % B_BOX == 0, "B's boxes must fill the tile");
 DEVICE int first_row(Tile tile, int box) { return GROUPED ? tile.row + box * CLUSTER * BOX : moved_back(tile.row + box * BOX, BOX, tile.end); }
 DEVICE bool is_idle(Tile tile, int group) { return GROUPED && first_row(tile, group * STACKED) >= tile.end; }
 
+DEVICE Tile with_columns_moved_back(Tile tile, int n) {
+    return {tile.batch, tile.row, GATED ? tile.column : moved_back(tile.column, TILE_N, n), tile.end};
+}
+
 DEVICE void fetch_stage(Producer& producer, A a, B b, Tile tile, int p) {
     const Stage stage = producer.claim();
     barrier_announce(stage.filled(), STAGE_BYTES - (is_idle(tile, 0) + is_idle(tile, 1)) * STACKED * BOX_BYTES);
@@ -58,6 +62,7 @@ struct Target {
 DEVICE void store(float (&sums)[SUMS], Target to, const TensorMap& c_map, unsigned staging, unsigned& turn) {
     const int quad = threadIdx.x % 32 / 4;
     if (TURNED) to.c.from(thread_column(), quad).finish<TILE_N / 2>(sums, [](int i) { return Place{sum_column(i), sum_row(i)}; });
+    else if (EPILOGUE == BIASED && to.c.columns >= C_COLUMNS) to.c.from(quad, thread_column()).in_all_columns().finish<C_COLUMNS / 2>(sums, SumPlaces{});
     else to.c.from(quad, thread_column()).finish<C_COLUMNS / 2>(sums, SumPlaces{});
 
     const bool by_engine = C_ALIGNED && (!GROUPED || to.c.rows >= StagedBox::ROWS);
@@ -85,6 +90,7 @@ PIPELINE_KERNEL void multiply(const __grid_constant__ TensorMap a, const __grid_
     if (threadIdx.x == CONSUMERS) a.prefetch(), b.prefetch(), c_map.prefetch();
 
     const auto produce = [&](Producer& producer, Tile tile) {
+        tile = with_columns_moved_back(tile, shape.n);
         const short in_row = (1 | 1 << ABOVE) << blockIdx.x % ABOVE, in_column = 0b11 << blockIdx.x % CLUSTER / 2 * 2;
 #pragma unroll 1
         for (int step = 0; step < shape.depth; step++) fetch_stage(producer, {a, in_row}, {b, in_column}, tile, step * BOX);
@@ -92,6 +98,7 @@ PIPELINE_KERNEL void multiply(const __grid_constant__ TensorMap a, const __grid_
 
     unsigned turn = 0;
     const auto consume = [&](Consumer& consumer, Tile tile) {
+        tile = with_columns_moved_back(tile, shape.n);
         if (is_idle(tile, consumer.group)) {
             for (int step = 0; step < shape.depth; step++) consumer.pass();
             return;

@@ -3,13 +3,12 @@
 from gemmlab.peak.common.epilogue import epilogue, epilogue_macros
 from gemmlab.peak.common.operands import in_rows, is_aligned, stack
 from gemmlab.peak.costs import fastest
-from gemmlab.peak.hopper.boxes import BOX, STAGED_ROWS, as_stored, tensor_map
+from gemmlab.peak.hopper.boxes import BOX, FEW_READERS, STAGED_ROWS, as_stored, tensor_map
 from gemmlab.peak.hopper.plan import PIPELINE_BYTES, PIPELINE_THREADS
 from gemmlab.peak.plan import Gpu, Launch, Plan, Product, ceil_div
 from gemmlab.peak.view import View
 from gemmlab.peak.wgmma.cost import Choice, choices
 
-BAND = 2048  # rows, as in order.cuh
 RULES = (
     "one of TILE_M and TILE_N must be 128 or 256, and the other from 64 to 256 (beside 256, to 192) in steps of 16, "
     "or of 64 if its lines do not run along k; CLUSTER must be 1, 2 or 4; "
@@ -40,8 +39,7 @@ def follow(product: Product, gpu: Gpu, choice: Choice) -> Plan:
         as_stored(columns),
     )
     b_box = BOX if b_across else tiling.tile_n // (2 if product.is_gated else tiling.above)
-    # In one band of tiles, all that need a box of the weights run at about the same time.
-    once = not ends and choice.m <= min(choice.n, BAND)
+    once = not ends and choice.m <= choice.n and int(choice.readers) <= FEW_READERS
     macros = {
         "MMA_COLUMNS": tiling.tile_n,
         "CLUSTER": tiling.cluster,
