@@ -33,6 +33,7 @@ def follow(product: Product, gpu: Gpu, choice: Choice) -> Plan:
         "ROWS": choice.rows,
         "ACROSS": choice.across,
         "COLUMNS": choice.columns,
+        "BATCHED": product.batches > 1,
         "A_RUN": run_length(product.a),
         "B_RUN": run_length(product.b),
     }

@@ -62,9 +62,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     admit_next_pass();
     extern __shared__ Shared memory[];
     Shared& shared = memory[0];
-    const int part = blockIdx.x % parts, tile = blockIdx.x / parts, tiles_across = (n - 1) / TILE_N + 1;
-    const int tiles_down = (m - 1) / TILE_M + 1, batch = tile / tiles_across / tiles_down;
-    const int top = tile / tiles_across % tiles_down * TILE_M, left = tile % tiles_across * TILE_N;
+    const unsigned tile = blockIdx.x / parts, tiles_across = (n - 1) / TILE_N + 1;
+    const int part = blockIdx.x % parts;
+    const int tiles_down = (m - 1) / TILE_M + 1, batch = BATCHED ? tile / tiles_across / tiles_down : 0;
+    const int top = (tile / tiles_across - batch * tiles_down) * TILE_M, left = tile % tiles_across * TILE_N;
 
     // Each four threads form a 2 x 2 square, so that pairs of them want the same quad and share one read.
     const int slice = threadIdx.x / (DOWN * ACROSS), member = threadIdx.x % (DOWN * ACROSS);
@@ -104,7 +105,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
         for (int j = 0; j < COLUMNS / 4; ++j)
             quad(shared.tiles[slice][y + i * DOWN][4 * (x + j * ACROSS)]) = sums[i][j];
     __syncthreads();
-    constexpr int AHEAD = 4;
+    constexpr int AHEAD = TILE_M * TILE_N < 4 * THREADS ? (TILE_M * TILE_N - 1) / THREADS + 1 : 4;
 #pragma unroll 1
     for (int first = threadIdx.x; first < TILE_M * TILE_N; first += AHEAD * THREADS) {
         const auto where = [&](int i) { return Place{(first + i * THREADS) / TILE_N, (first + i * THREADS) % TILE_N}; };
