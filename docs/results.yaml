@@ -13,6 +13,8 @@ figures:
     quantized: 4-bit Llama-3-8B
     swiglu: bfloat16 SwiGLU
     scaled: Block-scaled DeepSeek-V3
+    grouped: bfloat16 with 128 experts
+    complex: complex128 and complex64 at 8192
     middling_bfloat16: bfloat16 with m from 200 to 2000
 
 paper:
@@ -85,7 +87,7 @@ paper:
         Geometric mean: {value: speedup, reduce: geomean}
         Lowest: {value: speedup, reduce: min}
         Highest: {value: speedup, reduce: max}
-    products: {<<: *spread, experiment: [batched, batched_small, quantized, swiglu, scaled, middling_bfloat16]}
+    products: {<<: *spread, experiment: [batched, batched_small, quantized, swiglu, scaled, grouped, complex, middling_bfloat16]}
     epilogues:
       experiment: [plain, gemm, gelu]
       where: kernel == "gpu_auto"

@@ -139,9 +139,9 @@ def warmed(make):
 
 
 def compared(step, count):
-    """The two take turns, and each sample follows a step that is not timed."""
+    """The two take turns, and each sample follows a step that is not timed. Short steps scatter widely."""
     samples = {unhooked: [], gemmlab.accelerate: []}
-    for _ in range(3 if count == 1 else 15):
+    for _ in range(3 if count == 1 else 101):
         for way, times in samples.items():
             with way() as acceleration:
                 step()

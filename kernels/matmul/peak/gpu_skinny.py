@@ -5,8 +5,9 @@ and used a few times, so the memory sets the speed, and it reaches its own only 
 gpu_wgmma's tiles of 128 rows give work to few of them, and most of that on padding.
 
 Here the tile is cut to fit C, and k is shared out until the GPU is full, as in gpu_fused. Up to eight blocks form
-a cluster and add their parts in shared memory, in float32 and in a fixed order. A matrix that is read only once is
-marked to leave the L2 cache first, so that it pushes nothing else out.
+a cluster and add their parts in shared memory, in float32 and in a fixed order. Where whole tiles fill the GPU, the L2
+cache sets the speed instead, so two or four that need the same lines share their loads. A matrix that few blocks fetch
+is marked to leave that cache first, so that it pushes nothing else out.
 
 A tile is WIDE along C's longer side, and NARROW along the other. A param of 0 is chosen to suit the shape.
 """
