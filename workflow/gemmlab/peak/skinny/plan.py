@@ -10,7 +10,8 @@ from gemmlab.peak.skinny.cost import Choice, choices
 SHARED_BYTES = 222 * 1024  # all that a multiprocessor has, less the barriers' and room to align two rings
 FEWEST_STAGES, MOST_BOXES = 4, 12  # in the ring, the second along k
 RULES = (
-    "WIDE must be 64, 128 or 192, and NARROW a multiple of 8 up to 128, or of 16 up to 256 (beside 192, 192); "
+    "WIDE must be 64, 128 or 192, and NARROW a multiple of 8 up to 128, or of 16 up to 256 "
+    "(beside 192, up to 192); "
     f"CLUSTER must be at most {LARGEST_CLUSTER} and divide PARTS, which must leave each part 64 of k"
 )
 
