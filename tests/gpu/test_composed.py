@@ -31,25 +31,24 @@ FEW_LINES = [(900, 5, 174, 181), (700, 1, 130, 8), (300, 97, 2, 131), (2000, 70,
 SLIGHT = [(1001, 22, 21, 85), (17, 9, 10, 165), (801, 81, 7, 30)]
 
 
+def launches_for(*posed, **options):
+    return auto.plan(Product.of(problem(*posed, **options)), Gpu((9, 0), 132)).launches
+
+
 @pytest.mark.parametrize(("method", "dtype", "shape"), ROUTES, ids=str)
 def test_the_shapes_reach_every_method(method, dtype, shape):
-    plan = auto.plan(Product.of(problem("gemm", shape, dtype, **GEMM)), Gpu((9, 0), 132))
-    assert method in {launch.path.parent.name for launch in plan.launches}
-
-
-def first_launch(*posed):
-    return auto.plan(Product.of(problem(*posed)), Gpu((9, 0), 132)).launches[0]
+    assert method in {launch.path.parent.name for launch in launches_for("gemm", shape, dtype, **GEMM)}
 
 
 def test_small_tiles_share_their_loads():
-    launches = [first_launch("matmul", shape, "bfloat16", "b") for shape in SHARED]
+    launches = [launches_for("matmul", shape, "bfloat16", "b")[0] for shape in SHARED]
     assert {(each.path.stem, each.macros["BESIDE"]) for each in launches} == {("skinny", 2), ("skinny", 4)}
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_a_batch_takes_no_tiles_that_would_be_mostly_empty(dtype):
-    assert {first_launch("batched", shape, dtype).path.stem for shape in SLIGHT} == {"small"}
-    assert {first_launch("batched", shape, dtype).path.stem for shape in FEW_LINES[:3]} == {"direct"}
+    assert {launches_for("batched", shape, dtype)[0].path.stem for shape in SLIGHT} == {"small"}
+    assert {launches_for("batched", shape, dtype)[0].path.stem for shape in FEW_LINES[:3]} == {"direct"}
 
 
 @pytest.mark.gpu

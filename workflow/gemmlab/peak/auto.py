@@ -122,8 +122,8 @@ def for_scales(product: Product, gpu: Gpu) -> Plan:
 
 
 def for_float64(product: Product, gpu: Gpu) -> Plan:
-    is_thin = direct.is_many(product) and min(product.shape[:2]) <= direct.FEW
-    return turned(residues.plan if gpu.is_hopper and not is_thin else direct.plan, product, gpu)
+    is_direct = direct.is_many_and_thin(product) or not gpu.is_hopper
+    return turned(direct.plan if is_direct else residues.plan, product, gpu)
 
 
 def for_complex(product: Product, gpu: Gpu) -> Plan:

@@ -85,9 +85,13 @@ def is_many(product: Product) -> bool:
     return product.batches >= MANY and not product.ends
 
 
+def is_many_and_thin(product: Product) -> bool:
+    return is_many(product) and min(product.shape[:2]) <= FEW
+
+
 def choose_layout(product: Product, gpu: Gpu) -> Layout:
     m, n, k = product.shape
-    if min(m, n) <= FEW and is_many(product):
+    if is_many_and_thin(product):
         return in_a_batch(m, n, k)
     if n <= FEW:
         return along_rows_of_a(m, n, k, gpu)
